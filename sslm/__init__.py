@@ -1,0 +1,3 @@
+"""Large-margin semi-supervised learning."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,65 @@
+"""The methods by name. A method's module, and so numba, loads when it is first fitted."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sslm.solvers.interface import Grid, GridFit, Problem, Settings
+
+
+def powers_of_ten(first: int, last: int, per_decade: int = 1) -> tuple[float, ...]:
+    """10^(m / per_decade) for m = first..last."""
+    return tuple(10.0 ** (m / per_decade) for m in range(first, last + 1))
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to fit a whole grid in one call."""
+
+    name: str
+    summary: str
+    function: str
+    """`module.function` within this package, with the signature of `fit`."""
+    grid: Grid
+    """The default grid. Its keys are the parameters, in the order that sets grid order."""
+    takes_kernel: bool = True
+    uses_unlabeled: bool = True
+    sees_hidden_labels: bool = False
+    """The runner hands such a method every training row with its true label."""
+
+    def fit(self, problem: Problem, grid: Grid, settings: Settings) -> Iterator[GridFit]:
+        """Yield the grid's fits for each labelling in turn."""
+        module, function = self.function.split(".")
+        fit = getattr(importlib.import_module(f"{__package__}.{module}"), function)
+        return fit(problem, self.complete(grid), settings)
+
+    def complete(self, grid: Grid) -> Grid:
+        """Put a grid's parameters in order, with the default values for those that it leaves out."""
+        return {name: grid.get(name, values) for name, values in self.grid.items()}
+
+
+_SVM = {"C": powers_of_ten(-4, 6, 2)}
+_TSVM = {"C": powers_of_ten(-2, 3), "C_unlabeled": powers_of_ten(-2, 3)}
+_GRAPH = {"sigma": powers_of_ten(-8, 12, 4)}
+_COUPLED = {"C1": powers_of_ten(-2, 2), "C2": (0.01, 1.0, 100.0), "C3": powers_of_ten(-8, 12, 4)}
+
+METHODS = {
+    method.name: method
+    for method in (
+        Method("svm", "SVM on the labelled rows", "svm.fit", _SVM, uses_unlabeled=False),
+        Method("tsvm", "Transductive SVM (Joachims 1999)", "tsvm.fit", _TSVM),
+        Method("graph", "Harmonic scores (Zhu et al. 2003)", "graph.fit", _GRAPH, takes_kernel=False),
+        Method("ssvm", "Large margin with the hinge loss (Wang and Shen 2007)", "ssvm.fit_ssvm", _COUPLED),
+        Method("spsi", "Large margin with the psi loss (Wang and Shen 2007)", "ssvm.fit_spsi", _COUPLED),
+        Method(
+            "svm_complete",
+            "SVM that is given the hidden labels too: a floor",
+            "svm.fit",
+            _SVM,
+            uses_unlabeled=False,
+            sees_hidden_labels=True,
+        ),
+    )
+}

@@ -1,0 +1,59 @@
+"""The `sslm` command. Each subcommand's module is imported only when that subcommand is used."""
+
+import importlib
+import os
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+from sslm import __version__
+from sslm.errors import InputError
+
+# Command NAME is the click command `command` in sslm/cli/NAME.py. Its summary stands here, so that
+# `sslm --help` imports none of them.
+COMMANDS = {
+    "run": "Run the experiment that a config describes.",
+    "list": "Show the data sets, methods and shipped configs.",
+}
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return importlib.import_module(f"sslm.cli.{cmd_name}").command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [name for name in COMMANDS if name.startswith(incomplete)]
+        options = click.Command.shell_complete(self, ctx, incomplete)
+        return [CompletionItem(name, help=COMMANDS[name]) for name in names] + options
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            if os.environ.get("SSLM_TRACEBACK"):
+                raise
+            if isinstance(error, InputError):
+                raise BadInput(str(error)) from error
+            raise click.ClickException(f"{type(error).__name__}: {error}") from error
+
+
+@click.group(cls=LazyGroup, name="sslm", context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="sslm")
+def main() -> None:
+    """Large-margin semi-supervised learning: run experiments, and classify your own data."""

@@ -1,0 +1,1 @@
+"""Built-in data, users' files, splits and preprocessing."""

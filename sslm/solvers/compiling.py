@@ -1,0 +1,60 @@
+"""How sslm compiles with numba, and where it keeps the result."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from platformdirs import user_cache_path
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Reordered sums are what lets a loop use vector instructions. Kernels never see NaN or infinity.
+OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
+
+
+@functools.cache
+def _cache_folder(package: Path) -> str:
+    """A folder named for a package's compiled sources.
+
+    numba notices a change to a function's own file, but not to the files of the functions that it calls.
+    """
+    sources = [path.read_bytes() for path in sorted(package.rglob("*.py"))]
+    digest = hashlib.sha256(b"".join(source for source in sources if b"solvers.compiling" in source))
+    return str(Path(numba.config.CACHE_DIR or user_cache_path("sslm")) / digest.hexdigest()[:16])
+
+
+def compiled(function: _Function, **options: Any) -> _Function:
+    """Compile a function on its first call, and keep the machine code for later processes."""
+    dispatcher = numba.njit(**OPTIONS, **options)(function)
+    chosen = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = _cache_folder(Path(__file__).parent)
+    try:
+        dispatcher.enable_caching()
+    except RuntimeError:
+        pass  # No folder is writable: each process compiles for itself.
+    finally:
+        numba.config.CACHE_DIR = chosen
+    return cast(_Function, dispatcher)
+
+
+def lean(function: _Function) -> _Function:
+    """`compiled`, for a function that allocates nothing and so need not count references to its arrays."""
+    return compiled(function, _nrt=False)
+
+
+def inner(function: _Function) -> _Function:
+    """Compile a function that allocates nothing and that only compiled code calls."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(_Function, numba.njit(**OPTIONS, **options)(function))
+
+
+@inner
+def span(start: int, stop: int) -> range:
+    """A range of unsigned indices. numba checks a signed index for wrap-around, which stops vectorising."""
+    return range(np.uint64(start), np.uint64(stop))

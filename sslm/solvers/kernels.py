@@ -1,0 +1,92 @@
+"""Distances and Gaussian weights between rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from sslm.solvers.compiling import inner, lean
+from sslm.solvers.interface import Floats, Matrix
+
+# exp(-300) is as good as 0, and its square is still far from the slow subnormal numbers.
+_LEAST_EXPONENT = -300.0
+_BLOCK_ENTRIES = 1 << 18
+_TAYLOR = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, -1, -1))
+
+
+@intrinsic
+def _float_from_bits(_: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(types.float64))
+
+    return types.float64(types.int64), generate
+
+
+@inner
+def exp(exponent: float) -> float:
+    """exp of a number that is at most 0, in a form that vectorises; the C library's does not."""
+    power = min(max(exponent, _LEAST_EXPONENT), 0.0) * (1 / math.log(2))
+    whole = np.floor(power + 0.5)
+    fraction, series = power - whole, 0.0
+    for k in range(len(_TAYLOR)):
+        series = series * fraction + _TAYLOR[k]
+    return series * _float_from_bits((np.int64(np.int32(whole)) + 1023) << 52)
+
+
+@lean
+def _products_to_weights(products: Floats, row_norms: Floats, column_norms: Floats, sigma2: float) -> None:
+    for i in range(len(row_norms)):
+        row, norm = products[i], row_norms[i]
+        for j in range(len(column_norms)):
+            row[j] = exp((2.0 * row[j] - norm - column_norms[j]) * (1.0 / sigma2))
+
+
+def is_sparse(features: Matrix) -> bool:
+    return not isinstance(features, np.ndarray)
+
+
+def squared_norms(features: Matrix) -> Floats:
+    if is_sparse(features):
+        return np.asarray(features.multiply(features).sum(axis=1), float).ravel()
+    return np.einsum("ij,ij->i", features, features)
+
+
+def products(rows: Matrix, columns: Matrix) -> Floats:
+    """The linear kernel, as a dense (rows, columns) array."""
+    result = rows @ columns.T
+    return np.ascontiguousarray(result.toarray() if is_sparse(result) else result, float)
+
+
+def _near_origin(rows: Matrix, columns: Matrix) -> tuple[Matrix, Matrix]:
+    """Shift dense rows, since ‖s‖² − 2⟨s,t⟩ + ‖t‖² loses its digits far from the origin."""
+    if is_sparse(rows) or is_sparse(columns) or not len(columns):
+        return rows, columns
+    origin = np.asarray(columns[0], float)
+    return rows - origin, columns - origin
+
+
+def squared_distances(rows: Matrix, columns: Matrix) -> Floats:
+    rows, columns = _near_origin(rows, columns)
+    distances = products(rows * -2.0, columns)
+    distances += squared_norms(rows)[:, None]
+    distances += squared_norms(columns)
+    return np.maximum(distances, 0.0, out=distances)
+
+
+def gaussian(rows: Matrix, columns: Matrix, sigma2: float) -> Floats:
+    """exp(−‖s − t‖²/σ²), as a dense (rows, columns) array."""
+    rows, columns = _near_origin(rows, columns)
+    weights = products(rows, columns)
+    _products_to_weights(weights, squared_norms(rows), squared_norms(columns), float(sigma2))
+    return weights
+
+
+def row_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
+    """Slices of rows whose kernel against `n_columns` others stays in the processor's cache."""
+    size = max(256, _BLOCK_ENTRIES // max(n_columns, 1))
+    return (slice(start, start + size) for start in range(0, n_rows, size))

@@ -1,0 +1,8 @@
+"""The one quadratic program behind every margin method, and its back ends.
+
+    minimise ½θ'Qθ + Σ|θ_i − mid_i|   over   lo ≤ θ ≤ hi,  Σθ = 0
+
+Q is the kernel matrix K, plus coupling·(K + 1) on the block of the coupled (labelled) rows. The fitted
+values are z = Qθ + b. Row i has θ_i = hi_i where z_i < −1, mid_i where |z_i| < 1 and lo_i where z_i > 1;
+between two levels it sits on a kink, z_i = ±1. Without an intercept, b = 0 and Σθ is free.
+"""

@@ -1,0 +1,51 @@
+"""The vector operations of the compiled solver. Calling BLAS costs more than these short loops do."""
+
+from __future__ import annotations
+
+from sslm.solvers.compiling import inner, span
+from sslm.solvers.interface import Floats
+
+
+@inner
+def dot(left: Floats, right: Floats, size: int) -> float:
+    total = 0.0
+    for i in range(size):
+        total += left[i] * right[i]
+    return total
+
+
+@inner
+def copy(source: Floats, target: Floats, size: int) -> None:
+    for i in range(size):
+        target[i] = source[i]
+
+
+@inner
+def add_row(weight: float, row: Floats, target: Floats, start: int, stop: int) -> None:
+    for i in span(start, stop):
+        target[i] += weight * row[i]
+
+
+@inner
+def drain_rows(weights: Floats, rows: Floats, target: Floats) -> int:
+    """Add weights @ rows to `target`, zero the weights, and count the rows that were read.
+
+    Four rows go in each pass, so that `target` is loaded and stored a quarter as often.
+    """
+    count = first = second = third = 0
+    for row in range(len(weights)):
+        if weights[row] == 0.0:
+            continue
+        count += 1
+        if count & 3 == 0:
+            a, b, c, d = weights[first], weights[second], weights[third], weights[row]
+            row_a, row_b, row_c, row_d = rows[first], rows[second], rows[third], rows[row]
+            for i in range(len(target)):
+                target[i] += a * row_a[i] + b * row_b[i] + c * row_c[i] + d * row_d[i]
+        first, second, third = second, third, row
+    for _ in range(count & 3):
+        add_row(weights[third], rows[third], target, 0, len(target))
+        second, third = first, second
+    for row in range(len(weights)):
+        weights[row] = 0.0
+    return count

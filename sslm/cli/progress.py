@@ -1,0 +1,57 @@
+"""A run's progress on standard error: a bar on a terminal, an occasional line in a log."""
+
+from __future__ import annotations
+
+import time
+from datetime import timedelta
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+_BAR_SECONDS = 0.2
+_LOG_SECONDS = 15
+
+
+class RunProgress:
+    def __init__(self, name: str) -> None:
+        self.name, self.console = name, Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        columns = TextColumn(name), BarColumn(20), MofNCompleteColumn(), TextColumn("{task.description}")
+        # No refresh thread and no redirected streams: workers are forked from this process.
+        self.bar = Progress(
+            *columns, console=self.console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False
+        )
+        self.task = self.bar.add_task("")
+        self.shown = 0.0
+        self.state: tuple[bool, str] | None = None
+        self.origin: tuple[float, int] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.bar.live.is_started:
+            self.bar.stop()
+
+    def say(self, message: str) -> None:
+        self.console.print(message)
+
+    def show(self, done: int, total: int, waiting_for: str) -> None:
+        now, state = time.monotonic(), (done == total, waiting_for)
+        # Time spent compiling or waiting says nothing about the time left.
+        if self.origin is None or waiting_for:
+            self.origin = now, done
+        pause = _BAR_SECONDS if self.console.is_interactive else _LOG_SECONDS
+        if state == self.state and now - self.shown < pause:
+            return
+        self.shown, self.state = now, state
+        note = waiting_for
+        if self.origin[1] < done < total:
+            left = (total - done) * (now - self.origin[0]) / (done - self.origin[1])
+            note = f"{timedelta(seconds=round(left))} left"
+        if self.console.is_interactive:
+            self.bar.update(self.task, completed=done, total=total, description=note)
+            self.bar.start()
+            self.bar.refresh()
+        else:
+            self.say(f"{self.name}: {done:,} of {total:,} tasks{', ' if note else ''}{note}")

@@ -1,0 +1,143 @@
+"""A config's data sets, at each of their sizes, and the rows of each replication."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from sslm.datasets import builtin, splits
+from sslm.datasets.builtin import BUILTIN, Dataset, Simulator
+from sslm.experiments.config import Source
+from sslm.experiments.provenance import digest
+from sslm.experiments.schema import DatasetEntry, Fault, Preprocessing, unknown
+from sslm.solvers.interface import Integers
+
+_FILE_KEYS = ("target", "ignore", "unlabeled_marker", "sheet", "decimal", "encoding")
+
+
+@dataclass(frozen=True)
+class Blanks:
+    """The rows of a user's file that have no label, and so cannot be labelled rows or test rows."""
+
+    whole: Dataset
+    """Every row of the file; these have class -1."""
+    rows: Integers
+    other_rows: Integers
+
+
+@dataclass(frozen=True)
+class Data:
+    """Rows with known classes, or a distribution to draw them from."""
+
+    source: Dataset | Simulator
+    checksum: str
+    builtin: str | None = None
+    bayes_error: float | None = None
+    blanks: Blanks | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """A data set at one size."""
+
+    name: str
+    title: str
+    data: Data
+    labeled: int
+    unlabeled: int
+    preprocessing: Preprocessing
+    test: int | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+    """What else sets this case apart; each becomes a column of the results."""
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.data.source.class_names)
+
+    @property
+    def hidden(self) -> int:
+        """How many of the unlabelled rows have a label that is being withheld. They come first."""
+        return max(self.unlabeled - (len(self.data.blanks.rows) if self.data.blanks else 0), 0)
+
+    @property
+    def identity(self) -> list[Any]:
+        """With the seed and the replication's number, all that its random numbers depend on."""
+        return [self.name, self.labeled, self.unlabeled, sorted(self.parameters.items())]
+
+    @property
+    def _split_options(self) -> dict[str, Any]:
+        return {"test": self.test, "minority_share": self.parameters.get("minority_share")}
+
+    def check(self) -> None:
+        splits.check_sizes(self.data.source, self.labeled, self.hidden, **self._split_options)
+
+    def draw(self, seed: int, replication: int) -> tuple[splits.Split, int]:
+        """A replication's rows, and the seed for whatever its methods draw at random."""
+        entropy = int(digest([seed, self.identity, replication]), 16)
+        for_rows, for_methods = np.random.SeedSequence(entropy).spawn(2)
+        rng = np.random.default_rng(for_rows)
+        split = splits.draw_split(self.data.source, self.labeled, self.hidden, rng, **self._split_options)
+        if blanks := self.data.blanks:
+            extra = rng.choice(blanks.rows, self.unlabeled - self.hidden, replace=False)
+            training = np.concatenate([blanks.other_rows[split.training_rows], extra])
+            split = splits.Split(blanks.whole, training, blanks.other_rows[split.test_rows], self.labeled)
+        return split, int(for_methods.generate_state(1)[0] >> 1)
+
+
+def cases_of(entry: DatasetEntry, source: Source) -> Iterator[Case]:
+    """Load an entry's data, fill in its defaults, and yield a checked case for each pair of sizes."""
+    data = _builtin_data(entry) if entry.path is None else _file_data(entry, entry.path, source)
+    for key in ("labeled", "unlabeled"):
+        if getattr(entry, key) is None:
+            raise Fault(f"say how many rows of the file to use as '{key}' in each replication")
+    # The paper codes categories as level numbers; a user's categories have no order.
+    default = Preprocessing(categories="codes" if data.builtin else "onehot", standardize=True)
+    entry.preprocessing = default.updated(source.config.preprocessing).updated(entry.preprocessing)
+    parameters = entry.model_dump(include={"minority_share"}, exclude_none=True)
+    for labeled, unlabeled in itertools.product(entry.labeled or (), entry.unlabeled or ()):
+        case = Case(
+            entry.name, entry.title, data, labeled, unlabeled, entry.preprocessing, entry.test, parameters
+        )
+        case.check()
+        yield case
+
+
+def _builtin_data(entry: DatasetEntry) -> Data:
+    if entry.name not in BUILTIN:
+        raise Fault(unknown("data set", entry.name, BUILTIN) + ". For a file of your own, add 'path'", "name")
+    entry.refuse(_FILE_KEYS, "needs a 'path'")
+    description, rows = BUILTIN[entry.name], builtin.load(entry.name)
+    entry.labeled = entry.labeled or [description.labeled]
+    entry.unlabeled = entry.unlabeled or [description.unlabeled]
+    return Data(rows, rows.checksum, entry.name, description.bayes_error)
+
+
+def _file_data(entry: DatasetEntry, name: str, source: Source) -> Data:
+    from sslm.datasets.files import read_training
+
+    path = source.resolve(name)
+    table = read_training(
+        path,
+        entry.target,
+        unlabeled=entry.unlabeled_marker,
+        ignore=entry.ignore or (),
+        sheet=entry.sheet,
+        decimal=entry.decimal,
+        encoding=entry.encoding,
+    )
+    with path.open("rb") as file:
+        content = hashlib.file_digest(file, "sha256").hexdigest()
+    checksum = digest([content, entry.model_dump(include=set(_FILE_KEYS))])
+    whole = Dataset(table.features, table.classes, table.class_names, checksum)
+    blank = table.classes < 0
+    if not blank.any():
+        return Data(whole, checksum)
+    entry.unlabeled = entry.unlabeled or [int(blank.sum())]
+    # Splits are drawn from the classes alone, and then turned into rows of the whole file.
+    known = replace(whole, frame=None, classes=table.classes[~blank])
+    return Data(known, checksum, blanks=Blanks(whole, np.flatnonzero(blank), np.flatnonzero(~blank)))

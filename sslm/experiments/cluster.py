@@ -1,0 +1,149 @@
+"""Runs tasks on the workers of a Dask scheduler. This module needs the extra sslm[cluster]."""
+
+from __future__ import annotations
+
+import itertools
+import logging
+import pickle
+import time
+import uuid
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from typing import Any, Self
+
+import distributed
+
+from sslm import __version__
+from sslm.errors import InputError
+from sslm.experiments import evaluate
+from sslm.experiments.plan import Plan
+from sslm.experiments.provenance import code_digest
+from sslm.experiments.records import Notify, Outcome, RunError, Task
+
+CONNECT_SECONDS = 5
+_POLL_SECONDS = 0.5
+# Tasks wait at the workers, so that none idles while a result travels.
+_TASKS_PER_THREAD = 4
+_SAME_VERSION = "Install the same sslm on the scheduler and on every worker."
+
+
+def _build() -> str:
+    return f"sslm {__version__} (code {code_digest()[:12]})"
+
+
+def _build_probe() -> Callable[[], str]:
+    """A nested function travels by value, so it also runs where sslm is missing or different."""
+
+    def probe() -> str:
+        try:
+            from sslm.experiments import cluster
+
+            return cluster._build()
+        except (ImportError, AttributeError):
+            return "no sslm, or one that is too different to say"
+
+    return probe
+
+
+class _PlanHolder(distributed.WorkerPlugin):
+    """The scheduler gives a plugin, and so the data, once to each worker, including those that join later."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.build = _build()
+        self.pickled = pickle.dumps(plan)
+        self.plan: Plan | None = None
+
+    def open(self) -> Plan:
+        if _build() != self.build:
+            raise RunError(f"A worker has {_build()}, but this is {self.build}. {_SAME_VERSION}")
+        if self.plan is None:
+            plan = pickle.loads(self.pickled)
+            plan.check_estimators()
+            evaluate.use_one_thread()
+            self.plan = plan
+        return self.plan
+
+
+def _run(holder: str, replication: int, cells: tuple[int, ...]) -> Outcome:
+    plugin: Any = distributed.get_worker().plugins[holder]
+    return evaluate.run(plugin.open(), Task(replication, cells))
+
+
+class Cluster:
+    """Connects at once, so that a wrong address or version is refused before any file is touched."""
+
+    def __init__(self, plan: Plan, address: str) -> None:
+        self.plan, self.address = plan, address
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its errors reach us as exceptions
+        try:
+            self.client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"Cannot reach a Dask scheduler at {address} ({error}). "
+                "Start one with `dask scheduler`, and give the address that it prints."
+            ) from error
+        try:
+            self._check_builds()
+        except BaseException:
+            self.client.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.client.close()
+
+    def _check_builds(self) -> None:
+        answers = self.client.run(_build_probe(), on_error="ignore")
+        builds = {f"The worker at {address}": build for address, build in answers.items()}
+        builds["The scheduler"] = self.client.run_on_scheduler(_build_probe())
+        for who, build in builds.items():
+            if build != _build():
+                raise RunError(f"{who} has {build}, but this is {_build()}. {_SAME_VERSION}")
+
+    def outcomes(self, tasks: Iterator[Task], notify: Notify) -> Generator[Outcome]:
+        holder = f"sslm-{uuid.uuid4().hex}"
+        try:
+            self.client.register_plugin(_PlanHolder(self.plan), name=holder)
+            yield from self._gather(holder, tasks, notify)
+        except (OSError, CancelledError) as error:
+            raise RunError(f"Lost the scheduler at {self.address}.") from error
+        finally:
+            if self.client.status == "running":
+                with suppress(Exception):  # tidying must neither hide the cause nor hold up Ctrl-C
+                    self.client.sync(self.client._unregister_worker_plugin, name=holder, callback_timeout=0.5)
+
+    def _gather(self, holder: str, tasks: Iterator[Task], notify: Notify) -> Iterator[Outcome]:
+        running: dict[distributed.Future, Task] = {}
+        numbers = itertools.count()
+        threads, counted = 0, 0.0
+        while True:
+            if time.monotonic() - counted > _POLL_SECONDS:
+                threads, counted = sum(self.client.nthreads().values()), time.monotonic()
+            notify("" if threads else "waiting for workers to join the scheduler")
+            room = _TASKS_PER_THREAD * max(threads, 1) - len(running)
+            if batch := list(itertools.islice(tasks, max(room, 0))):
+                keys = [f"{holder}-{next(numbers)}" for _ in batch]
+                futures = self.client.map(_run, [holder] * len(batch), *zip(*batch, strict=True), key=keys)
+                running.update(zip(futures, batch, strict=True))
+            if not running:
+                return
+            with suppress(TimeoutError):
+                distributed.wait(list(running), timeout=_POLL_SECONDS, return_when="FIRST_COMPLETED")
+            yield from self._collect(running)
+
+    def _collect(self, running: dict[distributed.Future, Task]) -> Iterator[Outcome]:
+        ended = [future for future in running if future.done()]
+        for future in ended:
+            if future.status != "finished":
+                try:
+                    future.result()
+                except distributed.KilledWorker:
+                    message = "every worker that ran it died: a crash, or too little memory"
+                    yield Outcome.failed(running.pop(future), message)
+        finished = [future for future in ended if future in running]
+        for future, outcome in zip(finished, self.client.gather(finished), strict=True):
+            del running[future]
+            yield outcome

@@ -1,0 +1,169 @@
+"""Writes a run's folder without ever losing what it held."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+import os
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self, TextIO
+
+from sslm import runfolder
+from sslm.errors import InputError
+from sslm.experiments import provenance
+from sslm.experiments.journal import Journal
+from sslm.experiments.plan import Plan
+from sslm.experiments.summary import Results
+
+JOURNAL = "journal.sqlite"
+EARLIER = "earlier"
+_FILES = (runfolder.CONFIG, runfolder.SUMMARY, runfolder.REPLICATIONS, runfolder.RECORD)
+
+
+class Folder:
+    """A run's folder, locked for as long as this is open.
+
+    The journal notes the checksums of the files that were written and the cells that they show. Files
+    are replaced only if they are those, and the new plan shows all that they did. Otherwise they move to
+    earlier/1, earlier/2 and so on.
+    """
+
+    def __init__(self, path: Path, plan: Plan, config_text: str) -> None:
+        self.path, self.plan, self.config_text = path, plan, config_text
+        self._refuse_strangers()
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+        except (FileExistsError, NotADirectoryError, PermissionError) as error:
+            raise InputError(
+                f"Cannot make the folder {path}: {error.strerror}. Choose another --out."
+            ) from error
+        if not os.access(path, os.W_OK):
+            raise InputError(f"Cannot write to {path}. Choose another --out.")
+        self.journal = Journal(path / JOURNAL, plan.keys)
+        self._cells = [
+            provenance.digest([c.columns, key]) for c, key in zip(plan.cells, plan.keys, strict=True)
+        ]
+        self._opened = time.monotonic()
+        self._earlier_times = self.journal.recall("times", {})
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.journal.close()
+
+    def _present(self) -> list[Path]:
+        return [self.path / name for name in _FILES if os.path.lexists(self.path / name)]
+
+    def _refuse_strangers(self) -> None:
+        if not (present := self._present()):
+            return
+        try:
+            runfolder.read_run(self.path)
+        except InputError as error:
+            if not (self.path / JOURNAL).exists():
+                names = ", ".join(path.name for path in present)
+                raise InputError(f"Refusing to write over {names}: {error}. Choose another --out.") from error
+
+    def keep_earlier_results(self) -> Path | None:
+        """Move aside what the coming writes would not reproduce, and say where to."""
+        present, written = self._present(), self.journal.recall("written", {})
+        shown = self.journal.recall("shown", {"cells": [], "replications": 0})
+        ours = all(path.is_file() and _checksum(path) in written.get(path.name, ()) for path in present)
+        covered = set(shown["cells"]) <= set(self._cells) and shown["replications"] <= len(
+            self.plan.replications
+        )
+        if ours and (covered or not shown["cells"] or not present):
+            return None
+        places = (self.path / EARLIER / str(number) for number in itertools.count(1))
+        place = next(place for place in places if not os.path.lexists(place))
+        place.mkdir(parents=True)
+        for path in present:
+            path.rename(place / path.name)
+        self._earlier_times = {}
+        return place
+
+    def write(self, done: int, finished: bool) -> None:
+        """Bring the files up to date with the journal."""
+        results = Results(self.plan, self.journal)
+        cells = [self._cells[number] for number in results.totals]
+        self.journal.note("shown", {"cells": cells, "replications": len(self.plan.replications)})
+        record = self._record(done, results.row_counts)
+        self.journal.note("times", record["times"])
+        # A kill between two files must not leave a record that calls a mixture finished.
+        self._replace(runfolder.RECORD, lambda file: _dump(record, file))
+        self._replace(runfolder.CONFIG, lambda file: file.write(self.config_text))
+        self._replace(runfolder.REPLICATIONS, results.write_replications)
+        self._replace(runfolder.SUMMARY, results.write_summary)
+        if finished:
+            self._replace(runfolder.RECORD, lambda file: _dump(record | {"finished": True}, file))
+
+    def _replace(self, name: str, write: Callable[[TextIO], object]) -> None:
+        path, partial = self.path / name, self.path / f"{JOURNAL}-partial"
+        try:
+            partial.unlink(missing_ok=True)
+            with partial.open("x", encoding="utf-8", newline="") as file:
+                write(file)
+            # Either version may be in place after a kill, so the journal vouches for both.
+            written = self.journal.recall("written", {})
+            current = [_checksum(path)] if path.exists() else []
+            if not set(current) <= set(written.get(name, ())):
+                self.keep_earlier_results()  # someone edited it during the run
+                current = []
+            self.journal.note("written", written | {name: [*current, _checksum(partial)]})
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _record(self, done: int, rows: dict[str, int]) -> dict[str, Any]:
+        plan, now = self.plan, datetime.now(UTC).isoformat(timespec="seconds")
+        self._earlier_times.setdefault("started", now)
+        seconds = self._earlier_times.get("seconds", 0) + time.monotonic() - self._opened
+        learners = {learner.entry.title: learner for learner in plan.learners}
+        return {
+            "format": runfolder.FORMAT,
+            "name": plan.config.name,
+            "seed": plan.config.seed,
+            "finished": False,
+            "done": done,
+            "total": plan.n_tasks,
+            "rows": rows,
+            "datasets": {
+                case.title: {
+                    "builtin": case.data.builtin,
+                    "checksum": case.data.checksum,
+                    "bayes_error": case.data.bayes_error,
+                    "minority_share": case.parameters.get("minority_share"),
+                }
+                for case in plan.cases
+            },
+            "methods": {
+                entry.title: {
+                    "method": entry.estimator or entry.name,
+                    "sees_hidden_labels": learners[entry.title].sees_hidden_labels,
+                    **entry.model_dump(include={"queries"}, exclude_none=True),
+                }
+                for entry in plan.config.methods
+            },
+            "versions": provenance.versions(),
+            "code": provenance.code_digest(),
+            "machine": provenance.machine(),
+            "times": {
+                "started": self._earlier_times["started"],
+                "written": now,
+                "seconds": round(seconds, 2),
+            },
+        }
+
+
+def _dump(record: dict[str, Any], file: TextIO) -> None:
+    file.write(json.dumps(record, indent=2, ensure_ascii=False) + "\n")
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

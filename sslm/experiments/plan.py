@@ -1,0 +1,185 @@
+"""Turns a checked config into the cells of its table, finding every remaining mistake before any work."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from sslm.experiments import provenance
+from sslm.experiments.cases import Case, cases_of
+from sslm.experiments.config import Source
+from sslm.experiments.external import EstimatorMethod, Recipe
+from sslm.experiments.learners import NO_TUNING, AutoLearner, EstimatorLearner, GridLearner, Learner
+from sslm.experiments.records import RunError
+from sslm.experiments.schema import AUTO, Config, Fault, MethodEntry
+from sslm.runfolder import NO_KERNEL
+from sslm.solvers.interface import Grid, Kernel, Settings
+from sslm.solvers.registry import METHODS
+
+MAX_CELLS = 10_000
+_KERNEL_ORDER = ("linear", "gaussian", NO_KERNEL)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One row of the summary."""
+
+    case: Case
+    learner: Learner
+
+    @property
+    def columns(self) -> tuple[Any, ...]:
+        """Its values for `runfolder.CELL_COLUMNS`."""
+        case, learner = self.case, self.learner
+        return case.title, case.labeled, case.unlabeled, learner.kernel, learner.entry.title, learner.tuning
+
+    def __str__(self) -> str:
+        dataset, labeled, unlabeled, kernel, method, _ = self.columns
+        return f"{method}{'' if kernel == NO_KERNEL else f' ({kernel})'} on {dataset} {labeled}+{unlabeled}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Each case with each learner. Learners stand in a fixed order, whatever the config's."""
+
+    config: Config
+    cases: tuple[Case, ...]
+    learners: tuple[Learner, ...]
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        return [Cell(case, learner) for case in self.cases for learner in self.learners]
+
+    @property
+    def replications(self) -> range:
+        return range(self.config.replications)
+
+    @property
+    def n_tasks(self) -> int:
+        return len(self.cases) * len(self.replications)
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """For each cell, a checksum of all that its records depend on."""
+        shared = [provenance.code_digest(), provenance.versions(), self.config.seed]
+        return [
+            provenance.digest([shared, case.data.checksum, case.identity, case.test, learner.identity(case)])
+            for case, learner in itertools.product(self.cases, self.learners)
+        ]
+
+    def check_estimators(self) -> None:
+        """On another machine: are the user's estimators the ones that the plan was made with?"""
+        for learner in self.learners:
+            if isinstance(learner, EstimatorLearner):
+                try:
+                    same = _code_of(learner.method.recipe, learner.entry.grid) == learner.code
+                except Fault:
+                    same = False
+                if not same:
+                    name = learner.entry.estimator
+                    raise RunError(
+                        f"A worker lacks {name}, or has other code for it. Install the same there."
+                    )
+
+
+def make_plan(source: Source) -> Plan:
+    config = source.config
+    learners: list[Learner] = []
+    for position, method in enumerate(config.methods):
+        with source.blaming("methods", position):
+            learners += _learners_of(method, source)
+    cases: list[Case] = []
+    for position, dataset in enumerate(config.datasets):
+        with source.blaming("datasets", position):
+            if (len(cases) + dataset.n_cases) * len(learners) > MAX_CELLS:
+                raise Fault(
+                    f"over the limit of {MAX_CELLS:,} cells (sizes × kernels × methods); split the config"
+                )
+            for case in cases_of(dataset, source):
+                _check_case(case, cases, learners)
+                cases.append(case)
+    return Plan(config, tuple(cases), tuple(sorted(learners, key=_learner_order)))
+
+
+def _learner_order(learner: Learner) -> tuple[int, int, str]:
+    names = [*METHODS, AUTO]
+    rank = len(names) if learner.entry.estimator else names.index(learner.entry.name)
+    return _KERNEL_ORDER.index(learner.kernel), rank, learner.entry.title
+
+
+def _check_case(case: Case, earlier: list[Case], learners: list[Learner]) -> None:
+    for other in earlier:
+        if other.title != case.title:
+            continue
+        if (other.labeled, other.unlabeled) == (case.labeled, case.unlabeled):
+            fix = "remove one, or give it a 'label' of its own"
+            raise Fault(f"'{case.title}' is listed twice with {case.labeled}+{case.unlabeled} rows; {fix}")
+        if (other.data.checksum, other.parameters) != (case.data.checksum, case.parameters):
+            raise Fault(f"'{case.title}' already names other data; give this entry a 'label' of its own")
+    for learner in learners:
+        needed = learner.entry.queries.count if learner.entry.queries else min(case.unlabeled, 1)
+        if learner.sees_hidden_labels and case.hidden < needed:
+            raise Fault(
+                f"{learner.entry.title} needs at least {needed} unlabelled rows whose label is known, "
+                f"and there are {case.hidden}; raise 'unlabeled', or remove that method"
+            )
+
+
+def _learners_of(entry: MethodEntry, source: Source) -> Iterator[Learner]:
+    config = source.config
+    if entry.estimator is not None:
+        recipe = Recipe(entry.estimator, entry.params, source.resolve(entry.path or "."))
+        _try_out(recipe, entry.grid)
+        if any(part.in_folder for part in recipe.with_inner(entry.grid)):
+            entry.path = entry.path or "."
+        adapted = EstimatorMethod(
+            entry.estimator, "", "", entry.grid, False, bool(entry.takes_unlabeled), recipe=recipe
+        )
+        code = _code_of(recipe, entry.grid)
+        yield EstimatorLearner(entry, NO_KERNEL, config.tuning, adapted, Settings(), config.ge, code)
+    elif entry.name == AUTO:
+        auto = AutoLearner(entry, NO_KERNEL, NO_TUNING)
+        if entry.params:
+            _try_out(auto.recipe, {})
+        yield auto
+    else:
+        method = METHODS[entry.name]
+        kernels: list[Kernel] = (entry.kernels or config.kernels) if method.takes_kernel else ["linear"]
+        for kernel in dict.fromkeys(kernels):
+            settings = Settings(
+                kernel=kernel,
+                sigma2=(entry.sigma2 or config.sigma2) if kernel == "gaussian" else None,
+                backend=config.backend,
+                tol=entry.tol or config.tol,
+                fit_intercept=entry.fit_intercept is not False,
+                strategy=entry.strategy or config.strategy,
+            )
+            name = kernel if method.takes_kernel else NO_KERNEL
+            yield GridLearner(entry, name, config.tuning, method, settings, config.ge)
+
+
+def _try_out(recipe: Recipe, grid: Grid) -> None:
+    """Build the estimator with each value of each parameter, so that it refuses the bad ones now."""
+    first = {name: values[0] for name, values in grid.items()}
+    for change in [{}, *({name: value} for name, values in grid.items() for value in values[1:])]:
+        try:
+            estimator = recipe.build(first | change, seed=0)
+            # Scikit-learn's estimators would otherwise wait until `fit` to check their parameters.
+            if hasattr(estimator, "_parameter_constraints"):
+                estimator._validate_params()
+        except Fault:
+            raise
+        except Exception as error:
+            raise Fault(f"{recipe.import_path} refuses its 'params' or 'grid': {error}") from error
+        if not hasattr(estimator, "predict"):
+            raise Fault(f"{recipe.import_path} has no predict method; name a classifier", "estimator")
+
+
+def _code_of(recipe: Recipe, grid: Grid) -> str:
+    parts = list(recipe.with_inner(grid))
+    for part in parts:
+        part.import_class()
+    return provenance.digest([provenance.package_digest(name) for name in sorted({p.package for p in parts})])

@@ -1,0 +1,66 @@
+"""What a result depends on besides its config and data: code, libraries, machine."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import importlib.metadata
+import json
+import os
+import platform
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from sslm import __version__
+
+_PACKAGE = Path(__file__).parent.parent
+_COMPUTING_PARTS = ("datasets", "estimators", "experiments", "solvers", "tuning")
+_LIBRARIES = ("cvxopt", "llvmlite", "numba", "numpy", "pandas", "scikit-learn", "scipy")
+
+
+def digest(value: Any) -> str:
+    """A checksum of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
+@functools.cache
+def code_digest() -> str:
+    """A checksum of the source that computes results; reports and the command line are left out."""
+    return _of_files(_PACKAGE, (p for part in _COMPUTING_PARTS for p in (_PACKAGE / part).rglob("*.py")))
+
+
+def package_digest(name: str) -> str:
+    """A checksum of an imported package's source, or of a lone module and the modules beside it."""
+    module = sys.modules[name]
+    if folders := getattr(module, "__path__", None):
+        return digest([_of_files(Path(folder), Path(folder).rglob("*.py")) for folder in folders])
+    file = Path(str(module.__file__))
+    return _of_files(file.parent, {file, *file.parent.glob("*.py")})
+
+
+def _of_files(root: Path, paths: Iterable[Path]) -> str:
+    checksum = hashlib.sha256()
+    for path in sorted(filter(Path.is_file, paths)):
+        checksum.update(os.fsencode(path.relative_to(root).as_posix()))
+        checksum.update(path.read_bytes().replace(b"\r\n", b"\n"))
+    return checksum.hexdigest()
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    libraries = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    return {"sslm": __version__, "python": platform.python_version(), **libraries}
+
+
+def machine() -> dict[str, Any]:
+    """The kind of machine, with nothing that names it or its user."""
+    return {
+        "system": platform.system(),
+        "architecture": platform.machine(),
+        "cores": os.cpu_count(),
+        "memory_gb": round(psutil.virtual_memory().total / 2**30, 1),
+    }

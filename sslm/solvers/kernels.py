@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from sslm.solvers.compiling import inner, lean
-from sslm.solvers.interface import Floats, Matrix
+from sslm.solvers.interface import Floats, Integers, Matrix
 
 # exp(-300) is as good as 0, and its square is still far from the slow subnormal numbers.
 _LEAST_EXPONENT = -300.0
@@ -84,6 +84,27 @@ def gaussian(rows: Matrix, columns: Matrix, sigma2: float) -> Floats:
     weights = products(rows, columns)
     _products_to_weights(weights, squared_norms(rows), squared_norms(columns), float(sigma2))
     return weights
+
+
+class GaussianKernel:
+    """Parts of one set of rows' kernel matrix, for when the whole of it is not wanted."""
+
+    def __init__(self, features: Matrix, sigma2: float) -> None:
+        self.features = features if is_sparse(features) else features - np.asarray(features[0], float)
+        self.columns = self.features.T.tocsr() if is_sparse(features) else self.features.T
+        self.norms, self.sigma2 = squared_norms(self.features), float(sigma2)
+
+    def among(self, rows: Integers) -> Floats:
+        weights = products(self.features[rows], self.features[rows])
+        _products_to_weights(weights, self.norms[rows], self.norms[rows], self.sigma2)
+        return weights
+
+    def write_rows(self, rows: Integers, out: Floats) -> None:
+        if is_sparse(self.features):
+            out[:] = (self.features[rows] @ self.columns).toarray()
+        else:
+            np.matmul(self.features[rows], self.columns, out=out)
+        _products_to_weights(out, self.norms[rows], self.norms, self.sigma2)
 
 
 def row_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:

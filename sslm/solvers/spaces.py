@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 from sslm.errors import InputError
 from sslm.solvers import kernels
 from sslm.solvers.interface import Floats, Matrix, Model, Settings
-from sslm.solvers.models import GaussianModel, LinearModel
+from sslm.solvers.models import LinearModel
 from sslm.solvers.qp.program import ActiveSetProgram, Program
 
 DEFAULT_TOL = 1e-6
@@ -83,17 +82,9 @@ class LinearSpace(Space):
         return LinearModel(theta @ self._first(theta.shape[1]), intercepts)
 
 
-class GaussianSpace(Space):
-    @cached_property
-    def sigma2(self) -> float:
-        return float(self.settings.sigma2 or self.features.shape[1])
-
-    def _gram(self, n_rows: int) -> Floats:
-        return kernels.gaussian(self._first(n_rows), self._first(n_rows), self.sigma2)
-
-    def model(self, theta: Floats, intercepts: Floats) -> Model:
-        return GaussianModel(self._first(theta.shape[1]), theta, intercepts, self.sigma2)
-
-
 def space_for(features: Matrix, settings: Settings) -> Space:
-    return (LinearSpace if settings.kernel == "linear" else GaussianSpace)(features, settings)
+    if settings.kernel == "linear":
+        return LinearSpace(features, settings)
+    from sslm.solvers.gaussian_space import GaussianSpace
+
+    return GaussianSpace(features, settings)

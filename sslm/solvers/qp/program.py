@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from numba.extending import overload
 
+from sslm.errors import ConvergenceError
 from sslm.solvers.compiling import OPTIONS
 from sslm.solvers.interface import Floats
 from sslm.solvers.qp.active_set import advance
@@ -50,6 +51,8 @@ class ActiveSetProgram:
             if solved:
                 return intercept
             resume = True
+        if self.workspace.offset.any():
+            raise ConvergenceError("The solver stalled on part of a large QP: raise tol, or lower the costs.")
         self.forget()
         return self._fallback().solve(levels, coupling, lane, theta, values)
 
@@ -57,6 +60,13 @@ class ActiveSetProgram:
         lanes = self.workspace.lanes
         lanes.status[:] = 0
         lanes.theta[:] = lanes.field[:] = lanes.values[:] = self.workspace.pending[:] = 0.0
+
+    def start_from(self, theta: Floats, field: Floats) -> None:
+        """Make these rows part of a larger QP, in which they have this θ and Qθ and the others stay put."""
+        space = self.workspace
+        space.lanes.theta[0], space.lanes.field[0] = theta, field
+        space.offset[:] = field - space.rows @ theta
+        space.control["total"] = theta.sum()
 
     def _fallback(self) -> Program:
         from sslm.solvers.qp.reference import CvxoptProgram

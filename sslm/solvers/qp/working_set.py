@@ -1,0 +1,160 @@
+"""The QP at middle sizes: solve it on a few hundred rows at a time, over cached rows of the kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sslm.errors import ConvergenceError
+from sslm.solvers.compiling import lean
+from sslm.solvers.interface import Floats, Integers
+from sslm.solvers.kernels import GaussianKernel
+from sslm.solvers.qp.active_set import SLACK
+from sslm.solvers.qp.levels import HI, LO, MID, greatest_value, intercept_and_violation, least_value, level_at
+from sslm.solvers.qp.pairwise import step_pairs
+from sslm.solvers.qp.program import ActiveSetProgram
+from sslm.solvers.qp.vectors import drain_rows
+
+CACHE_BYTES = 768 << 20
+_BATCH_ROWS = 128
+_VIOLATORS = 96
+_KINK_ROWS = 1536
+_PAIR_STEPS = 10
+_ROUND_LIMIT = 20_000
+STATS = {"rounds": 0, "active": 0}
+
+
+@lean
+def _accepted_intercepts(theta: Floats, field: Floats, levels: Floats, slack: float, ranges: Floats) -> None:
+    """Write the least and greatest b that each row accepts."""
+    for i in range(len(theta)):
+        ranges[0, i] = least_value(theta[i], levels[HI, i], levels[MID, i], slack) - field[i]
+        ranges[1, i] = greatest_value(theta[i], levels[MID, i], levels[LO, i], slack) - field[i]
+
+
+@lean
+def _drain(weights: Floats, rows: Floats, target: Floats) -> None:
+    drain_rows(weights, rows, target)
+
+
+class KernelCache:
+    """Multiplies by the kernel matrix. It keeps the rows that it meets first, until its memory is full."""
+
+    def __init__(self, kernel: GaussianKernel) -> None:
+        n = len(kernel.norms)
+        self.kernel, self.capacity, self.size = kernel, min(n, CACHE_BYTES // (8 * n)), 0
+        self.rows = np.empty((self.capacity + _BATCH_ROWS, n))
+        self.slots = np.full(n, -1)
+
+    def add_rows(self, rows: Integers, weights: Floats, target: Floats) -> None:
+        """target += weights @ K[rows]"""
+        cached = self.slots[rows] >= 0
+        by_slot = np.zeros(self.size)
+        by_slot[self.slots[rows[cached]]] = weights[cached]
+        _drain(by_slot, self.rows, target)
+        rows, weights = rows[~cached], weights[~cached]
+        for start in range(0, len(rows), _BATCH_ROWS):
+            batch = rows[start : start + _BATCH_ROWS]
+            room = self.rows[self.size : self.size + len(batch)]
+            self.kernel.write_rows(batch, room)
+            target += weights[start : start + _BATCH_ROWS] @ room
+            if self.size + len(batch) <= self.capacity:
+                self.slots[batch] = self.size + np.arange(len(batch))
+                self.size += len(batch)
+
+
+class WorkingSetProgram:
+    def __init__(
+        self,
+        kernel: GaussianKernel,
+        n_coupled: int,
+        fit_intercept: bool,
+        tol: float,
+        progress: Callable[[str], None] | None = None,
+    ) -> None:
+        self.cache, self.n_coupled, self.fit_intercept, self.tol = (
+            KernelCache(kernel),
+            n_coupled,
+            fit_intercept,
+            tol,
+        )
+        self.forget()
+
+    def forget(self) -> None:
+        # `field` is Kθ, and `coupled_field` is the coupled rows' part of that.
+        self.theta, self.field, self.coupled_field = np.zeros((3, len(self.cache.slots)))
+        self.values: Floats | None = None
+
+    def solve(self, levels: Floats, coupling: float, lane: int, theta: Floats, values: Floats) -> float:
+        if self.values is not None:
+            self._adopt(levels, self.values)
+        ranges, coupled = np.empty((2, len(theta))), slice(self.n_coupled)
+        for _ in range(_ROUND_LIMIT):
+            field = self.field.copy()
+            field[coupled] += coupling * (self.coupled_field[coupled] + self.theta[coupled].sum())
+            _accepted_intercepts(self.theta, field, levels, SLACK * np.abs(self.theta).sum(), ranges)
+            intercept, violation = intercept_and_violation(
+                ranges[0].max(), ranges[1].min(), self.fit_intercept
+            )
+            if violation <= self.tol:
+                self.values = field + intercept
+                theta[:], values[:] = self.theta, self.values
+                return intercept
+            rows = self._choose(ranges)
+            self._move(
+                rows, self._improve(rows, levels, coupling, field, max(0.1 * violation, 0.5 * self.tol))
+            )
+        raise ConvergenceError(
+            f"A QP over {len(theta):,} rows stopped at a violation of {violation:.1g}, not {self.tol:g}: "
+            "raise tol, or lower the costs."
+        )
+
+    def _adopt(self, levels: Floats, values: Floats) -> None:
+        """Move θ to the new levels that the old z calls for, then zero rows near a kink until Σθ = 0."""
+        least, greatest = (
+            np.choose(np.digitize(values + d, [-1, 1]), levels) for d in (2 * self.tol, -2 * self.tol)
+        )
+        theta = self.theta.clip(least, greatest)
+        if self.fit_intercept:
+            excess = theta.sum()
+            rows = (theta * excess > 0).nonzero()[0]
+            rows = rows[np.argsort(np.abs(np.abs(values[rows]) - 1), kind="stable")]
+            kept = np.cumsum(np.abs(theta[rows])) - abs(excess)
+            theta[rows] = np.sign(excess) * kept.clip(0, np.abs(theta[rows]))
+        self._move(np.arange(len(theta)), theta)
+
+    def _choose(self, ranges: Floats) -> Integers:
+        """The worst violators on each side, and the kink rows, which have to give way to them."""
+        on_kink = (ranges[0] == ranges[1]).nonzero()[0]
+        count = min(max(_VIOLATORS, min(len(on_kink) // 4, 256)), ranges.shape[1] - 1)
+        if len(on_kink) > _KINK_ROWS:
+            on_kink = on_kink[:0]
+        worst = [np.argpartition(side, count)[:count] for side in (-ranges[0], ranges[1])]
+        return np.unique(np.concatenate([on_kink, *worst]))
+
+    def _improve(self, rows: Integers, levels: Floats, coupling: float, field: Floats, tol: float) -> Floats:
+        q = self.cache.kernel.among(rows)
+        coupled = slice(np.searchsorted(rows, self.n_coupled))
+        q[coupled, coupled] += coupling * (q[coupled, coupled] + 1)
+        theta, field, levels = self.theta[rows], field[rows], levels.take(rows, axis=1)
+        room = np.empty((4, len(rows)))
+        STATS["rounds"] += 1
+        if not (
+            self.fit_intercept and step_pairs(q, levels, theta, field, tol, _PAIR_STEPS * len(rows), room)
+        ):
+            STATS["active"] += 1
+            program = ActiveSetProgram(q, False, 0, 1, self.fit_intercept, 0.5 * self.tol)
+            program.start_from(theta, field)
+            program.solve(levels, 0.0, 0, theta, field)
+        return theta
+
+    def _move(self, rows: Integers, theta: Floats) -> None:
+        changes = theta - self.theta[rows]
+        self.theta[rows] = theta
+        rows, changes = rows[changes != 0], changes[changes != 0]
+        self.cache.add_rows(rows, changes, self.field)
+        if self.n_coupled:
+            self.cache.add_rows(
+                rows[rows < self.n_coupled], changes[rows < self.n_coupled], self.coupled_field
+            )

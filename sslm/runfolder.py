@@ -9,13 +9,15 @@ Besides versions, the machine and times, `run.json` holds:
     rows        {"summary.csv": n, "replications.csv": n}, header aside; a file not written yet is absent
     datasets    {name in the CSV files: {"builtin": its name or null, "checksum", "bayes_error",
                  "minority_share"}}
-    methods     {name in the CSV files: {"method": what it runs, "sees_hidden_labels"}}
+    methods     {name in the CSV files: {"method": what it runs, "sees_hidden_labels", and any "queries"}}
+    parameters  the further columns of both files that hold a data set's parameters; optional
 """
 
 from __future__ import annotations
 
 import io
 import json
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -79,6 +81,15 @@ class Run:
     def progress(self) -> str:
         return f"{self.record['done']:,} of {self.record['total']:,} tasks done"
 
+    @property
+    def parameters(self) -> list[str]:
+        return list(self.record.get("parameters", []))
+
+    @property
+    def cell_columns(self) -> list[str]:
+        """The columns that tell one row of the summary from another."""
+        return [*CELL_COLUMNS, *self.parameters]
+
     def dataset(self, name: str) -> dict[str, Any]:
         return self.record["datasets"].get(name, {})
 
@@ -87,16 +98,16 @@ class Run:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return self._read(SUMMARY, SUMMARY_COLUMNS)
+        return self._read(SUMMARY, SUMMARY_COLUMNS, self.cell_columns)
 
     @cached_property
     def replications(self) -> pd.DataFrame:
-        return self._read(REPLICATIONS, REPLICATION_COLUMNS)
+        return self._read(REPLICATIONS, REPLICATION_COLUMNS, [*self.cell_columns, "replication"])
 
-    def _read(self, name: str, columns: list[str]) -> pd.DataFrame:
+    def _read(self, name: str, columns: list[str], keys: list[str]) -> pd.DataFrame:
         path, expected = self.path / name, self.record["rows"].get(name)
         if not self.finished and not (expected and path.is_file()):
-            return pd.DataFrame(columns=columns)
+            return pd.DataFrame(columns=[*columns, *self.parameters])
         fix = "run its config again to rewrite it"
         if not path.is_file():
             raise InputError(f"{path} is missing; {fix}")
@@ -106,7 +117,7 @@ class Run:
         if not content.endswith(b"\n"):
             raise InputError(f"{path} is cut short in the middle of a row; {fix}")
         try:
-            table = _parse(content, columns)
+            table = _parse(content, columns, keys)
         except ValueError as error:
             raise InputError(f"{path} is damaged ({str(error).strip()}); {fix}") from None
         # A live run may have replaced the file since it wrote the count.
@@ -118,20 +129,21 @@ class Run:
         return table
 
 
-def _parse(content: bytes, columns: list[str]) -> pd.DataFrame:
+def _parse(content: bytes, columns: list[str], keys: list[str]) -> pd.DataFrame:
     # A data set may be called "NA" or "010".
+    texts = [*_TEXT_COLUMNS, *(key for key in keys if key not in columns)]
     table = pd.read_csv(
         io.BytesIO(content),
-        dtype=dict.fromkeys(_TEXT_COLUMNS, str),
+        dtype=dict.fromkeys(texts, str),
         keep_default_na=False,
         na_values=[""],
         float_precision="round_trip",
         low_memory=False,
     )
-    for column in columns:
+    for column in [*columns, *keys]:
         if column not in table:
             raise ValueError(f"it has no column {column!r}")
-        if column not in _OPTIONAL_COLUMNS and table[column].isna().any():
+        if column in columns and column not in _OPTIONAL_COLUMNS and table[column].isna().any():
             raise ValueError(f"line {table[column].isna().argmax() + 2} has no {column}")
     for column in table.columns.intersection([*columns, *_OPTIONAL_COLUMNS]):
         if column in _TEXT_COLUMNS:
@@ -141,6 +153,8 @@ def _parse(content: bytes, columns: list[str]) -> pd.DataFrame:
         wrong = numbers.isna() & table[column].notna()
         if wrong.any():
             raise ValueError(f"the {column} on line {wrong.argmax() + 2} is not a number")
+    if (repeated := table.duplicated(keys)).any():
+        raise ValueError(f"line {repeated.argmax() + 2} repeats an earlier one")
     return table
 
 
@@ -170,15 +184,18 @@ def read_run(path: Path) -> Run:
     return Run(path, record)
 
 
-def find_runs(path: Path) -> list[Run]:
-    """Open the run at `path`, or every run below it, in order of their paths."""
+def find_folders(path: Path) -> list[Path]:
+    """The run at `path`, or every run below it. A run inside a run is an earlier version, and is left out."""
     _require_folder(path)
-    if (path / RECORD).exists():
-        return [read_run(path)]
-    folders = {file.parent for name in (RECORD, REPLICATIONS) for file in path.rglob(name)}
+    folders = []
+    for folder, children, files in os.walk(path):
+        if RECORD in files or REPLICATIONS in files:
+            folders.append(Path(folder))
+            children.clear()
+        children[:] = sorted(name for name in children if not name.startswith("."))
     if not folders:
         raise InputError(f"{path} holds no run: there is no {RECORD} in it or below it")
-    return [read_run(folder) for folder in sorted(folders)]
+    return folders
 
 
 def _require_folder(path: Path) -> None:

@@ -14,6 +14,10 @@ from sslm.errors import InputError
 # `sslm --help` imports none of them.
 COMMANDS = {
     "run": "Run the experiment that a config describes.",
+    "table": "Print a run's results as a table.",
+    "compare": "Check a run against a reference run.",
+    "plot": "Plot a run's errors and learning curves.",
+    "figure": "Draw Figure 2 or 3 of Wang and Shen (2007).",
     "list": "Show the data sets, methods and shipped configs.",
 }
 

@@ -67,6 +67,8 @@ class Builtin:
     """The simulator's keyword arguments, with their defaults."""
     bayes: Callable[..., float] | None = None
     """The least possible error, given the simulator's parameters."""
+    best_rule: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None
+    """Scores rows so that the sign is the Bayes rule."""
 
     @property
     def simulated(self) -> bool:
@@ -93,6 +95,7 @@ BUILTIN = {
             _PAPER,
             simulator=simulators.example1,
             bayes=simulators.example1_bayes_error,
+            best_rule=simulators.example1_log_odds,
         ),
         Builtin(
             "example2",
@@ -100,6 +103,7 @@ BUILTIN = {
             _PAPER,
             simulator=simulators.example2,
             bayes=simulators.example2_bayes_error,
+            best_rule=simulators.example2_log_odds,
         ),
         Builtin(
             "wbc", "Wisconsin breast cancer (original)", f"W. H. Wolberg, University of Wisconsin; {_UCI}"

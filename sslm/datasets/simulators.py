@@ -23,6 +23,10 @@ def example1(count: int, rng: np.random.Generator) -> Rows:
     return features, classes
 
 
+def example1_log_odds(features: NDArray[np.float64]) -> NDArray[np.float64]:
+    return 2 * features[:, 0]
+
+
 def example1_bayes_error() -> float:
     """Φ(-1): the best rule is the sign of x1."""
     return math.erfc(1 / math.sqrt(2)) / 2
@@ -32,6 +36,12 @@ def example2(count: int, rng: np.random.Generator) -> Rows:
     """Four equally likely Gaussians on a circle of radius 3; the two on the right are positive."""
     components = rng.integers(4, size=count)
     return _CENTRES[components] + _SPREADS * rng.standard_normal((count, 2)), _COMPONENT_CLASSES[components]
+
+
+def example2_log_odds(features: NDArray[np.float64]) -> NDArray[np.float64]:
+    log_densities = -(((features - _CENTRES[:, None]) / _SPREADS) ** 2).sum(axis=2) / 2
+    negative, positive = (np.logaddexp.reduce(log_densities[label == _COMPONENT_CLASSES]) for label in (0, 1))
+    return positive - negative
 
 
 def example2_bayes_error() -> float:

@@ -1,0 +1,1 @@
+"""Tables, comparisons and plots of finished runs, and the paper's figures."""

@@ -1,0 +1,39 @@
+"""The published errors: Wang and Shen (2007), Tables 1-3, and ESPSI from Wang, Shen and Pan (2009)."""
+
+from __future__ import annotations
+
+from importlib import resources
+
+import numpy as np
+import pandas as pd
+
+from sslm.runfolder import CELL_COLUMNS, Run
+
+PAPER_COLUMNS = ["paper_error", "paper_se", "z"]
+
+
+def published() -> pd.DataFrame:
+    """One row a published cell. `se` is missing for ESPSI, and where the paper misprints it."""
+    with (resources.files(__package__) / "published.csv").open("rb") as file:
+        return pd.read_csv(file)
+
+
+def with_paper(run: Run) -> pd.DataFrame:
+    """The run's summary, plus PAPER_COLUMNS where a cell is one that was published.
+
+    z is the difference in combined standard errors. A user's file or method that merely has one of the
+    paper's names is not matched, nor is thinned data.
+    """
+    summary = run.summary
+    sources = {
+        name: None if run.dataset(name).get("minority_share") else run.dataset(name).get("builtin")
+        for name in summary["dataset"].unique()
+    }
+    methods = {name: name for name in summary["method"].unique() if run.method(name).get("method") == name}
+    keys = summary[CELL_COLUMNS].assign(
+        dataset=summary["dataset"].map(sources), method=summary["method"].map(methods)
+    )
+    paper = published().set_index(CELL_COLUMNS).reindex(pd.MultiIndex.from_frame(keys))
+    error, se = paper["error"].to_numpy(), paper["se"].to_numpy()
+    z = (summary["error"].astype(float) - error) / np.hypot(summary["se"].astype(float), se)
+    return summary.assign(paper_error=error, paper_se=se, z=z)

@@ -1,0 +1,89 @@
+"""How pictures look, and how they are saved. Series differ in shape as well as colour, so grey will do."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.style import context
+
+from sslm.errors import InputError
+from sslm.reports.render import printable
+
+# Okabe and Ito's colours for colour-blind readers, without the yellow, which is faint on white.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#E69F00", "#56B4E9"]
+_MARKERS = "os^Dv<P>X*h"
+_DASHES = ["-", "--", "-.", (0, (1, 1)), (0, (5, 1, 1, 1, 1, 1))]
+_SETTINGS = {
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "0.9",
+    "legend.frameon": False,
+    "savefig.dpi": 150,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "sslm",
+    "pdf.fonttype": 42,
+}
+# Without dates, the same results give the same bytes.
+_METADATA: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+def styled() -> Any:
+    """A context, or a decorator, within which the user's matplotlibrc has no say."""
+    return context(["default", _SETTINGS])
+
+
+def series(number: int) -> dict[str, Any]:
+    """Line properties. The lists' lengths are coprime, so combinations repeat only after hundreds."""
+    choices: dict[str, Sequence[Any]] = {"color": COLOURS, "marker": _MARKERS, "linestyle": _DASHES}
+    return {name: values[number % len(values)] for name, values in choices.items()}
+
+
+def plain(text: str, width: int = 1000) -> str:
+    """Text that matplotlib will not read as a formula, wrapped at `width` characters."""
+    return textwrap.fill(printable(text), width).replace("$", r"\$")
+
+
+def panels(
+    count: int, columns: int, size: tuple[float, float], title: str, caption: str
+) -> tuple[Figure, list[Axes]]:
+    """A titled figure with `count` panels of `size` inches."""
+    rows = math.ceil(count / columns)
+    width = max(columns * size[0], 6.5)
+    heading = "\n".join(plain(text, int(width * 13.5)) for text in (title, caption))
+    figure = Figure((width, rows * size[1] + 0.17 * heading.count("\n") + 0.7), layout="constrained")
+    figure.suptitle(heading, x=0.01, ha="left", fontsize=9)
+    return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+
+
+def legend(figure: Figure, handles: Mapping[str, Artist], columns: int = 6) -> None:
+    # A leading space keeps matplotlib from dropping a name that starts with an underscore.
+    labels = [f" {plain(label)}" for label in handles]
+    fitting = int(figure.get_figwidth() / (0.65 + 0.065 * max(map(len, labels))))
+    columns = max(1, min(columns, fitting))
+    figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=columns, handlelength=3)
+
+
+@styled()
+def save(figure: Figure, folder: Path, stem: str, formats: Sequence[str]) -> list[Path]:
+    paths = [folder / f"{stem}.{suffix}" for suffix in formats]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, suffix in zip(paths, formats, strict=True):
+            figure.savefig(path, metadata=_METADATA[suffix])
+            # Laying out takes longer than drawing, and every format has the same layout.
+            figure.set_layout_engine(None)
+    except OSError as error:
+        raise InputError(
+            f"cannot write to {folder} ({error.strerror}); name another folder with --out"
+        ) from None
+    return paths

@@ -1,0 +1,183 @@
+"""Reads a file to learn from."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from sslm.datasets.files import cells
+from sslm.datasets.files.columns import Column, ColumnReader
+from sslm.datasets.files.formats import is_svmlight, open_table, reading
+from sslm.datasets.files.source import Options, Progress, Rows, Source, Wanted
+from sslm.datasets.files.targets import read_classes
+from sslm.datasets.files.treatment import FREE_TEXT, Treatment, treat
+from sslm.errors import InputError
+
+_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "average", "mean")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the training file was read, so that new files are read alike."""
+
+    target: str = ""
+    columns: tuple[Column, ...] = ()
+    missing: tuple[str, ...] = ()
+    indices: NDArray[np.int32] | None = None
+    """For SVMlight: the index that each feature has in the file."""
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    features: Any
+    """A DataFrame of numbers and categories with NaN for missing, or a CSR matrix from SVMlight."""
+    classes: NDArray[np.int64]
+    """From 0; -1 for an unlabelled row."""
+    class_names: tuple[str, ...]
+    row_numbers: NDArray[np.int64]
+    """Each row's number as a spreadsheet or an editor shows it."""
+    layout: Layout
+    description: str
+    treatments: dict[str, str]
+    """What became of each column, in words."""
+    source: Source | None = None
+
+
+def read_training(
+    path: str | os.PathLike[str],
+    target: str | None = None,
+    unlabeled: str | None = None,
+    ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    text: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    progress: Progress | None = None,
+    **options: Any,
+) -> TrainingData:
+    """Read features and labels, or raise an InputError that names the place and the fix.
+
+    `unlabeled` is one more label that means none. The columns in `ignore` are left out, those in
+    `categorical` and `text` are read as such, and those in `keep` are used even if they look like
+    identifiers. `options` are the fields of `Options`.
+    """
+    path = Path(path)
+    roles = {"ignore": ignore, "categorical": categorical, "text": text, "keep": keep}
+    with reading(path):
+        if is_svmlight(path):
+            if named := [role for role, names in roles.items() if names]:
+                raise InputError(f"{path} is an SVMlight file, which has no column names for --{named[0]}.")
+            return _read_svmlight(path, unlabeled, progress)
+        if target is None:
+            raise InputError(f"Name the column of {path} that holds the labels with --target.")
+        return _read_table(path, target, unlabeled, roles, Options(**options), progress)
+
+
+def _read_svmlight(path: Path, unlabeled: str | None, progress: Progress | None) -> TrainingData:
+    from sslm.datasets.files import svmlight
+
+    rows = svmlight.read_sparse(path, progress)
+    advice = (
+        ""
+        if unlabeled
+        else " In SVMlight files 0 marks an unlabelled row; if it is a class, pass --unlabeled=NA."
+    )
+    classes, names = read_classes(rows.labels, str(path), unlabeled or "0", advice)
+    indices = svmlight.used_indices(rows.features)
+    features = svmlight.Renumbering(indices).apply(rows.features)
+    description = f"SVMlight, {len(indices):,} features, {features.nnz:,} values"
+    return TrainingData(features, classes, names, rows.numbers, Layout(indices=indices), description, {})
+
+
+def _read_table(
+    path: Path,
+    target: str,
+    unlabeled: str | None,
+    roles: dict[str, Sequence[str]],
+    options: Options,
+    progress: Progress | None,
+) -> TrainingData:
+    source = open_table(path, Wanted([target], target), options)
+    names, target_at = source.names, source.position(target)
+    if sum(cell.strip() == source.header[target_at].strip() for cell in source.header) > 1:
+        raise InputError(f"{path} has two columns named {target!r}. Rename one of them.")
+    asked = {at: role for role, given in roles.items() for at in _positions(source, given)}
+    rows, description = _all_rows(source, progress), source.description
+    if _ends_with_totals(rows, target_at):
+        description += f"; row {rows.numbers[-1]} holds totals and is left out"
+        rows = Rows(rows.cells[:-1], rows.numbers[:-1])
+    labels = rows.cells.column(target_at).combine_chunks()
+    classes, class_names = read_classes(labels, f"{path}, column {names[target_at]!r}", unlabeled)
+
+    reader = ColumnReader(source, options, training=True)
+    candidates = [at for at in range(len(names)) if at != target_at and asked.get(at) != "ignore"]
+    reader.learn_conventions(rows, candidates)
+    treatments = dict.fromkeys(names, Treatment("left out: --ignore")) | {
+        names[target_at]: Treatment("labels")
+    }
+    for at in candidates:
+        if progress:
+            progress(f"Reading column {at + 1:,} of {len(names):,}")
+        treatments[names[at]] = treat(reader, reader.cells(rows, at, names[at]), asked.get(at))
+    if not any(treatment.column for treatment in treatments.values()):
+        for at in candidates:
+            if treatments[names[at]].summary == FREE_TEXT:
+                treatments[names[at]] = treat(reader, reader.cells(rows, at, names[at]), "text")
+    columns = tuple(treatment.column for treatment in treatments.values() if treatment.column)
+    summaries = {name: treatment.summary for name, treatment in treatments.items()}
+    if not columns:
+        reasons = [f" {names[at]!r} is {summaries[names[at]]}." for at in candidates[:3]]
+        raise InputError(f"{path} has no column to learn from beside the labels.{''.join(reasons)}")
+
+    numbers = rows.numbers
+    del rows, labels
+    pa.default_memory_pool().release_unused()
+    features = {
+        name: values for treatment in treatments.values() for name, values in treatment.features.items()
+    }
+    layout = Layout(names[target_at], columns, tuple(options.missing))
+    frame = pd.DataFrame(features, copy=False)
+    return TrainingData(frame, classes, class_names, numbers, layout, description, summaries, source)
+
+
+def _positions(source: Source, given: Sequence[str]) -> list[int]:
+    """Find columns that are named one by one, or several at once with commas between them."""
+    parts = ([name] if source.positions([name])[0] is not None else name.split(",") for name in given)
+    return [source.position(name) for names in parts for name in names]
+
+
+def _all_rows(source: Source, progress: Progress | None) -> Rows:
+    batches = []
+    for rows in source.batches():
+        batches.append(rows)
+        if progress:
+            progress(f"Reading row {rows.numbers[-1]:,}")
+    if not batches:
+        raise InputError(f"{source.path} has a header but no rows.")
+    columns = []
+    for parts in zip(*(rows.cells.columns for rows in batches), strict=True):
+        chunks = [chunk for part in parts for chunk in part.chunks]
+        if len({chunk.type for chunk in chunks}) > 1:  # a workbook's column may change its type
+            chunks = [cells.as_text(chunk) for chunk in chunks]
+        columns.append(pa.chunked_array(chunks))
+    return Rows(pa.table(columns, names=source.names), np.concatenate([rows.numbers for rows in batches]))
+
+
+def _ends_with_totals(rows: Rows, target_at: int) -> bool:
+    """Whether the last row has no label, and a word such as `Total` that stands nowhere above it."""
+    last = [
+        "" if (cell := column[-1].as_py()) is None else cells.key(str(cell)) for column in rows.cells.columns
+    ]
+    at = next((at for at, text in enumerate(last) if text), 0)
+    if last[at].rstrip(":") not in _TOTALS or len(rows) < 2:
+        return False
+    above = cells.tidy(cells.as_text(rows.cells.column(at)[:-1].combine_chunks()))
+    sums = all(not any(map(str.isalpha, text)) for text in last[at + 1 :])
+    return (sums or at == target_at) and not cells.among(above, [last[at]]).any()

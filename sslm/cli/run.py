@@ -61,6 +61,8 @@ def command(
     """
     if jobs and scheduler:
         raise InputError("--jobs counts workers on this machine; leave it out with --scheduler.")
+    if scheduler is not None and not scheduler.strip():
+        raise InputError("--scheduler is empty; give the address that `dask scheduler` prints.")
     os.environ.update(ONE_THREAD)  # before numpy loads, so that it starts no threads
     from sslm.experiments.config import load
 
@@ -86,7 +88,10 @@ def command(
     if failures:
         click.echo("\n".join(failures), err=True)
         raise click.ClickException(f"The run in {out} is unfinished. The same command retries what failed.")
+    from sslm.cli import table
+
     click.echo(f"The results are in {out}.", err=True)
+    click.get_current_context().invoke(table.command, path=out)
 
 
 def _workers(plan: Plan, jobs: int | None, scheduler: str | None) -> AbstractContextManager[Workers]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import logging
 import pickle
+import threading
 import time
 import uuid
 from collections.abc import Callable, Generator, Iterator
@@ -77,7 +78,7 @@ class Cluster:
         self.plan, self.address = plan, address
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its errors reach us as exceptions
         try:
-            self.client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            self.client = distributed.Client(address, timeout=CONNECT_SECONDS)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"Cannot reach a Dask scheduler at {address} ({error}). "
@@ -111,9 +112,14 @@ class Cluster:
         except (OSError, CancelledError) as error:
             raise RunError(f"Lost the scheduler at {self.address}.") from error
         finally:
-            if self.client.status == "running":
-                with suppress(Exception):  # tidying must neither hide the cause nor hold up Ctrl-C
-                    self.client.sync(self.client._unregister_worker_plugin, name=holder, callback_timeout=0.5)
+            # A busy worker answers late, and tidying must not hold up Ctrl-C.
+            tidying = threading.Thread(target=self._release, args=(holder,), daemon=True)
+            tidying.start()
+            tidying.join(_POLL_SECONDS)
+
+    def _release(self, holder: str) -> None:
+        with suppress(Exception):  # the scheduler may be gone
+            self.client.unregister_worker_plugin(holder)
 
     def _gather(self, holder: str, tasks: Iterator[Task], notify: Notify) -> Iterator[Outcome]:
         running: dict[distributed.Future, Task] = {}

@@ -32,8 +32,8 @@ class Folder:
     earlier/1, earlier/2 and so on.
     """
 
-    def __init__(self, path: Path, plan: Plan, config_text: str) -> None:
-        self.path, self.plan, self.config_text = path, plan, config_text
+    def __init__(self, path: Path, plan: Plan, config_text: str, say: Callable[[str], None]) -> None:
+        self.path, self.plan, self.config_text, self.say = path, plan, config_text, say
         self._refuse_strangers()
         try:
             path.mkdir(parents=True, exist_ok=True)
@@ -69,8 +69,8 @@ class Folder:
                 names = ", ".join(path.name for path in present)
                 raise InputError(f"Refusing to write over {names}: {error}. Choose another --out.") from error
 
-    def keep_earlier_results(self) -> Path | None:
-        """Move aside what the coming writes would not reproduce, and say where to."""
+    def _keep_earlier_results(self) -> None:
+        """Move aside what the coming writes would not reproduce."""
         present, written = self._present(), self.journal.recall("written", {})
         shown = self.journal.recall("shown", {"cells": [], "replications": 0})
         ours = all(path.is_file() and _checksum(path) in written.get(path.name, ()) for path in present)
@@ -78,17 +78,18 @@ class Folder:
             self.plan.replications
         )
         if ours and (covered or not shown["cells"] or not present):
-            return None
+            return
         places = (self.path / EARLIER / str(number) for number in itertools.count(1))
         place = next(place for place in places if not os.path.lexists(place))
         place.mkdir(parents=True)
         for path in present:
             path.rename(place / path.name)
         self._earlier_times = {}
-        return place
+        self.say(f"The results that were in {self.path} are now in {place}.")
 
     def write(self, done: int, finished: bool) -> None:
         """Bring the files up to date with the journal."""
+        self._keep_earlier_results()  # each time, since someone may edit a file during the run
         results = Results(self.plan, self.journal)
         cells = [self._cells[number] for number in results.totals]
         self.journal.note("shown", {"cells": cells, "replications": len(self.plan.replications)})
@@ -111,9 +112,6 @@ class Folder:
             # Either version may be in place after a kill, so the journal vouches for both.
             written = self.journal.recall("written", {})
             current = [_checksum(path)] if path.exists() else []
-            if not set(current) <= set(written.get(name, ())):
-                self.keep_earlier_results()  # someone edited it during the run
-                current = []
             self.journal.note("written", written | {name: [*current, _checksum(partial)]})
             partial.replace(path)
         finally:

@@ -18,6 +18,8 @@ from sslm.runfolder import BRIER
 from sslm.solvers.interface import Floats, Grid, Integers, Matrix, Settings
 from sslm.solvers.registry import Method
 from sslm.tuning.classes import Classifier, Sample, fit_grid
+from sslm.tuning.ge import GEResult, default_draws, estimate_errors
+from sslm.tuning.oracle import grid_errors
 
 NO_TUNING = "none"
 QUERIED_LABELS = "queried_labels"
@@ -85,8 +87,6 @@ class GridLearner(Learner):
         return self.tuning == "ge" and self.entry.n_points > 1
 
     def count_fits(self, case: Case) -> int:
-        from sslm.tuning.ge import default_draws
-
         draws = (self.ge.draws or default_draws(self.method, case.labeled)) if self._estimates else 0
         return (1 if case.n_classes == 2 else case.n_classes) * self.entry.n_points * (1 + draws)
 
@@ -96,8 +96,6 @@ class GridLearner(Learner):
         return [self.method.name, self.entry.grid, repr(self.settings), self.tuning, ge, preprocessing]
 
     def run(self, replication: Replication) -> Record:
-        from sslm.tuning.oracle import grid_errors
-
         sample, test, settings = self._inputs(replication)
         grid, truth = self.entry.grid, replication.split.test_classes
         if self._estimates:
@@ -117,9 +115,7 @@ class GridLearner(Learner):
             training = training[: len(classes)]
         return Sample(training, classes, case.n_classes), test, replace(self.settings, seed=replication.seed)
 
-    def _estimate(self, sample: Sample, settings: Settings) -> Any:
-        from sslm.tuning.ge import estimate_errors
-
+    def _estimate(self, sample: Sample, settings: Settings) -> GEResult:
         return estimate_errors(self.method, sample, self.entry.grid, settings, self.ge.tau, self.ge.draws)
 
     def _least(self, errors: Floats) -> Record:

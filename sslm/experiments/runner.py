@@ -43,9 +43,7 @@ def missing_tasks(plan: Plan, journal: Journal) -> Iterator[Task]:
 def run(plan: Plan, path: Path, config_text: str, workers: Workers, progress: Progress) -> list[str]:
     """Complete a plan in a folder, and return a line for each failure."""
     try:
-        with Folder(path, plan, config_text) as folder:
-            if place := folder.keep_earlier_results():
-                progress.say(f"The results that were in {path} are now in {place}.")
+        with Folder(path, plan, config_text, progress.say) as folder:
             return _Run(plan, folder, progress).complete(workers)
     except (OSError, sqlite3.Error) as error:
         raise RunError(

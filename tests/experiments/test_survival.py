@@ -1,0 +1,239 @@
+"""Resuming, failing, and never losing what a folder held."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import sqlite3
+from contextlib import closing, contextmanager
+from types import SimpleNamespace
+
+import psutil
+import pytest
+from click.testing import CliRunner
+from experiment_helpers import (
+    TESTS,
+    csv_bytes,
+    estimator,
+    finish,
+    fits,
+    replications,
+    run,
+    started,
+    summary,
+    wait_until,
+    write_config,
+)
+
+from sslm import runfolder
+from sslm.cli import main
+from sslm.experiments import provenance
+
+FILES = ["config.yaml", "replications.csv", "run.json", "summary.csv"]
+
+
+def contents(folder):
+    return {name: (folder / name).read_bytes() for name in FILES}
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    run(write_config(folder, replications=12), folder / "out")
+    return csv_bytes(folder / "out")
+
+
+@contextmanager
+def held_midway(tmp_path):
+    """A run of 12 tasks whose one worker waits in the sixth."""
+    log, gate, out = tmp_path / "log", tmp_path / "gate", tmp_path / "out"
+    gate.touch()
+    config = write_config(tmp_path, replications=12, methods=[estimator(log=log, gate=gate, free=5)])
+    with started(config, out, "--jobs", 1, process_group=0) as process:
+        wait_until(lambda: len(fits(log)) == 6 or process.poll() is not None)
+        worker = psutil.Process(fits(log)[-1])
+        yield SimpleNamespace(process=process, worker=worker, config=config, log=log, gate=gate, out=out)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("how", ["ctrl-c", "kill"])
+def test_a_stopped_run_goes_on_to_the_same_bytes(tmp_path, unbroken, how):
+    with held_midway(tmp_path) as held:
+        if how == "kill":
+            held.process.kill()
+        else:
+            os.killpg(held.process.pid, signal.SIGINT)
+            assert "Interrupted" in finish(held.process, expect=1)
+            assert len(runfolder.read_run(held.out).replications) >= 4
+        wait_until(lambda: has_ended(held.worker))
+    assert "unfinished" in CliRunner().invoke(main, ["table", str(held.out)]).output.lower()
+    held.gate.unlink()
+    run(held.config, held.out)
+    assert csv_bytes(held.out) == unbroken
+    # The sixth task is repeated, and the fifth too if the stop came before its record.
+    assert len(fits(held.log)) in (13, 14)
+    assert sorted(path.name for path in held.out.iterdir()) == sorted([*FILES, "journal.sqlite"])
+
+
+def test_a_killed_worker_is_replaced_and_a_second_run_is_refused(tmp_path, unbroken):
+    with held_midway(tmp_path) as held:
+        assert "Another run is using" in run(held.config, held.out, "--set", "seed=1", expect=2).stderr
+        held.worker.kill()
+        held.gate.unlink()
+        finish(held.process)
+    assert csv_bytes(held.out) == unbroken and len(fits(held.log)) == 13
+
+
+def test_a_file_edited_during_the_run_is_kept(tmp_path, unbroken):
+    with held_midway(tmp_path) as held:
+        (held.out / "summary.csv").write_text("my notes")
+        held.gate.unlink()
+        finish(held.process)
+    assert csv_bytes(held.out) == unbroken and runfolder.read_run(held.out).finished
+    assert (held.out / "earlier/1/summary.csv").read_text() == "my notes"
+    assert (held.out / "config.yaml").is_file()
+
+
+@pytest.mark.parametrize("kilobytes", [1, 120])
+def test_a_full_disk_stops_the_run_and_loses_nothing(tmp_path, unbroken, kilobytes):
+    config = write_config(tmp_path, replications=12)
+
+    def fill():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (kilobytes * 1024, kilobytes * 1024))
+
+    with started(config, tmp_path / "out", "--jobs", 1, preexec_fn=fill) as process:
+        assert "disk is full" in finish(process, expect=1)
+    assert ("already done" in run(config, tmp_path / "out").stderr) == (kilobytes > 1)
+    assert csv_bytes(tmp_path / "out") == unbroken
+
+
+def test_only_what_is_new_is_computed(tmp_path):
+    log, out = tmp_path / "log", tmp_path / "out"
+    first, second = estimator(label="a", log=log), estimator(label="b", log=log, shift=1)
+
+    def new_fits(methods, **settings):
+        log.unlink(missing_ok=True)
+        run(write_config(tmp_path, methods=methods, **settings), out)
+        return len(fits(log))
+
+    assert new_fits([first]) == 4
+    assert new_fits([first, second]) == 4
+    assert new_fits([second, first]) == 0
+    assert new_fits([second, first], replications=6) == 4
+    assert new_fits([second, first], replications=6, datasets=["example2", "example1"]) == 12
+    assert not (out / "earlier").exists()
+    run(tmp_path / "study.yaml", tmp_path / "fresh")
+    assert csv_bytes(out) == csv_bytes(tmp_path / "fresh")
+    assert new_fits([first | {"label": "renamed"}]) == 0
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "seed=1",
+        "tuning=ge",
+        "methods.0.params.shift=2",
+        "methods.0.grid.shift=[2]",
+        "methods.0.takes_unlabeled=true",
+        "preprocessing.standardize=false",
+        "datasets.0.test=50",
+        "code",
+    ],
+)
+def test_a_changed_setting_or_code_reuses_nothing(tmp_path, monkeypatch, change):
+    config = write_config(tmp_path, methods=[estimator(log=tmp_path / "log")], replications=1)
+    run(config, tmp_path / "out")
+    if change == "code":
+        monkeypatch.setattr(provenance, "code_digest", lambda: "edited")
+    run(config, tmp_path / "out", *([] if change == "code" else ["--set", change]))
+    assert len(fits(tmp_path / "log")) == 2
+
+
+def test_the_code_digest_follows_the_solvers_and_not_the_reports(tmp_path, monkeypatch):
+    monkeypatch.setattr(provenance, "_PACKAGE", tmp_path)
+    digests = []
+    for file in ("solvers/qp/a.py", "reports/a.py", "solvers/qp/a.py"):
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / file).write_text(f"edit = {len(digests)}")
+        digests.append(provenance.code_digest.__wrapped__())
+    assert digests[0] == digests[1] != digests[2]
+
+
+@pytest.mark.parametrize(
+    "change", ["seed=1", "replications=2", "datasets=[wbc]", "no journal", "edited file"]
+)
+def test_results_that_a_run_would_replace_are_kept(tmp_path, change):
+    config, out = write_config(tmp_path), tmp_path / "out"
+    run(config, out)
+    if change == "no journal":
+        (out / "journal.sqlite").unlink()
+    if change == "edited file":
+        (out / "config.yaml").write_text((out / "config.yaml").read_text() + "# my note")
+    before = contents(out)
+    assert "earlier" in run(config, out, *(["--set", change] if "=" in change else [])).stderr
+    assert contents(out / "earlier" / "1") == before
+    assert runfolder.read_run(out).finished
+    assert "earlier" not in run(config, out, *(["--set", change] if "=" in change else [])).stderr
+
+
+@pytest.mark.parametrize("name", [*FILES, "journal.sqlite"])
+def test_files_of_others_are_never_written_over(tmp_path, name):
+    out = tmp_path / "out"
+    out.mkdir()
+    (out / name).write_text("not sslm's " * 20)
+    assert name in run(write_config(tmp_path), out, expect=2).stderr
+    assert [path.read_text() for path in out.iterdir()] == ["not sslm's " * 20]
+
+
+def test_another_programs_database_is_left_alone(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "journal.sqlite")) as database:
+        database.execute("CREATE TABLE diary (entry)")
+    before = (tmp_path / "journal.sqlite").read_bytes()
+    assert "not made by sslm" in run(write_config(tmp_path), tmp_path, expect=2).stderr
+    assert (tmp_path / "journal.sqlite").read_bytes() == before
+
+
+def test_a_folder_of_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "run.json").write_text(json.dumps({"format": runfolder.FORMAT + 1}))
+    assert "newer format" in run(write_config(tmp_path), tmp_path, expect=2).stderr
+
+
+@pytest.mark.parametrize(("how", "cause"), [("raise", "out of sorts"), ("crash", "worker died")])
+def test_every_failure_is_listed_and_the_rest_finishes(tmp_path, how, cause):
+    out, mended, log = tmp_path / "out", tmp_path / "mended", tmp_path / "log"
+    methods = [estimator("Faulty", "faulty", how=how, mended=mended), estimator(label="sound", log=log)]
+    config = write_config(tmp_path, methods=methods, datasets=["example1", "example2"], replications=5)
+    lines = [line for line in run(config, out, expect=1).stderr.splitlines() if line.startswith("Failed")]
+    rows = replications(out)
+    assert len(lines) == 2 and (rows.method == "sound").sum() == 10
+    for line, dataset in zip(lines, ("example1", "example2"), strict=True):
+        spans = [span.split("-") for span in line.split("replication ")[1].split(":")[0].split(", ")]
+        listed = [number for span in spans for number in range(int(span[0]), int(span[-1]) + 1)]
+        recorded = rows.replication[(rows.method == "faulty") & (rows.dataset == dataset)]
+        assert dataset in line and cause in line and sorted([*listed, *recorded]) == [0, 1, 2, 3, 4]
+    assert not runfolder.read_run(out).finished
+    mended.touch()
+    run(config, out)
+    assert summary(out).replications.tolist() == [5] * 4 and len(fits(log)) == 10
+
+
+def test_a_warning_is_shown_once(tmp_path):
+    config = write_config(tmp_path, methods=[estimator("Faulty", how="warn")], replications=12)
+    assert run(config, tmp_path / "out").stderr.count("a little uneasy") == 1
+
+
+def test_a_folder_of_the_first_format_still_opens_and_reruns(tmp_path):
+    out = shutil.copytree(TESTS / "fixtures" / "run_format_1", tmp_path / "out")
+    stored = runfolder.read_run(out)
+    assert stored.finished and len(stored.replications) == 3 * len(stored.summary) == 18
+    assert CliRunner().invoke(main, ["table", str(out)]).exit_code == 0
+    before = contents(out)
+    run(out / "config.yaml", out)
+    assert contents(out / "earlier" / "1") == before and len(replications(out)) == 18

@@ -8,10 +8,8 @@ from sslm.solvers import kernels
 from sslm.solvers.interface import Floats, Model
 from sslm.solvers.models import GaussianModel
 from sslm.solvers.qp.program import Program
-from sslm.solvers.spaces import GRAM_ROWS, Space
+from sslm.solvers.spaces import Space
 
-# Past this, an SVM reads few enough of the kernel's rows that it pays to compute only those.
-_SUPERVISED_GRAM_ROWS = 640
 
 
 class GaussianSpace(Space):
@@ -20,7 +18,8 @@ class GaussianSpace(Space):
         return float(self.settings.sigma2 or self.features.shape[1])
 
     def _fast_program(self, n_rows: int, n_coupled: int, n_lanes: int) -> Program:
-        if n_rows <= (GRAM_ROWS if n_coupled else _SUPERVISED_GRAM_ROWS):
+        # The active-set method pays off over many similar QPs, and where they must be solved closely.
+        if n_rows <= (2048 if n_coupled else 640 if self.tol < 1e-4 else 300):
             return super()._fast_program(n_rows, n_coupled, n_lanes)
         from sslm.solvers.qp.working_set import WorkingSetProgram
 

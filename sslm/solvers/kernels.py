@@ -16,7 +16,7 @@ from sslm.solvers.interface import Floats, Integers, Matrix
 # exp(-300) is as good as 0, and its square is still far from the slow subnormal numbers.
 _LEAST_EXPONENT = -300.0
 _BLOCK_ENTRIES = 1 << 18
-_TAYLOR = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, -1, -1))
+_TAYLOR = tuple(math.log(2) ** k / math.factorial(k) for k in range(13))
 
 
 @intrinsic
@@ -32,9 +32,14 @@ def exp(exponent: float) -> float:
     """exp of a number that is at most 0, in a form that vectorises; the C library's does not."""
     power = min(max(exponent, _LEAST_EXPONENT), 0.0) * (1 / math.log(2))
     whole = np.floor(power + 0.5)
-    fraction, series = power - whole, 0.0
-    for k in range(len(_TAYLOR)):
-        series = series * fraction + _TAYLOR[k]
+    x, c = power - whole, _TAYLOR
+    # Grouped (Estrin's scheme) so that few multiplications wait on each other.
+    x2 = x * x
+    x4 = x2 * x2
+    low = c[0] + c[1] * x + (c[2] + c[3] * x) * x2
+    middle = c[4] + c[5] * x + (c[6] + c[7] * x) * x2
+    high = c[8] + c[9] * x + (c[10] + c[11] * x) * x2 + c[12] * x4
+    series = low + (middle + high * x4) * x4
     return series * _float_from_bits((np.int64(np.int32(whole)) + 1023) << 52)
 
 
@@ -67,7 +72,10 @@ def _near_origin(rows: Matrix, columns: Matrix) -> tuple[Matrix, Matrix]:
     if is_sparse(rows) or is_sparse(columns) or not len(columns):
         return rows, columns
     origin = np.asarray(columns[0], float)
-    return rows - origin, columns - origin
+    shifted = columns - origin
+    # Given one array on both sides, numpy computes half of the product and mirrors it, which pays if it is wide.
+    symmetric = rows is columns and len(rows) < 12 * rows.shape[1]
+    return shifted if symmetric else rows - origin, shifted
 
 
 def squared_distances(rows: Matrix, columns: Matrix) -> Floats:
@@ -94,9 +102,9 @@ class GaussianKernel:
         self.columns = self.features.T.tocsr() if is_sparse(features) else self.features.T
         self.norms, self.sigma2 = squared_norms(self.features), float(sigma2)
 
-    def among(self, rows: Integers) -> Floats:
-        weights = products(self.features[rows], self.features[rows])
-        _products_to_weights(weights, self.norms[rows], self.norms[rows], self.sigma2)
+    def between(self, rows: Integers, columns: Integers) -> Floats:
+        weights = products(self.features[rows], self.features[columns])
+        _products_to_weights(weights, self.norms[rows], self.norms[columns], self.sigma2)
         return weights
 
     def write_rows(self, rows: Integers, out: Floats) -> None:

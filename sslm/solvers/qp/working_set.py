@@ -9,18 +9,20 @@ import numpy as np
 from sslm.errors import ConvergenceError
 from sslm.solvers.compiling import lean
 from sslm.solvers.interface import Floats, Integers
-from sslm.solvers.kernels import GaussianKernel
+from sslm.solvers.kernels import GaussianKernel, gaussian
 from sslm.solvers.qp.active_set import SLACK
 from sslm.solvers.qp.levels import HI, LO, MID, greatest_value, intercept_and_violation, least_value, level_at
 from sslm.solvers.qp.pairwise import step_pairs
 from sslm.solvers.qp.program import ActiveSetProgram
-from sslm.solvers.qp.vectors import drain_rows
+from sslm.solvers.qp.vectors import copy, drain_rows
 
 CACHE_BYTES = 768 << 20
 _BATCH_ROWS = 128
 _VIOLATORS = 96
-_KINK_ROWS = 1536
-_PAIR_STEPS = 10
+_KINK_ROWS = 3500
+_FACTORED_ROWS = 1000
+_PAIR_STEPS = 3
+_SLICE = 300_000_000
 _ROUND_LIMIT = 20_000
 STATS = {"rounds": 0, "active": 0}
 
@@ -46,6 +48,10 @@ class KernelCache:
         self.kernel, self.capacity, self.size = kernel, min(n, CACHE_BYTES // (8 * n)), 0
         self.rows = np.empty((self.capacity + _BATCH_ROWS, n))
         self.slots = np.full(n, -1)
+        # The wider the rows, the more of them are support vectors, and the sooner all of K is wanted.
+        self.whole = n <= min(600 + 6 * kernel.features.shape[1], 3000)
+        if self.whole:
+            self.rows, self.slots, self.size = gaussian(kernel.features, kernel.features, kernel.sigma2), np.arange(n), n
 
     def add_rows(self, rows: Integers, weights: Floats, target: Floats) -> None:
         """target += weights @ K[rows]"""
@@ -62,6 +68,41 @@ class KernelCache:
             if self.size + len(batch) <= self.capacity:
                 self.slots[batch] = self.size + np.arange(len(batch))
                 self.size += len(batch)
+
+
+class Block:
+    """Q on the working set. A row keeps its place while it stays, so only newcomers' entries are computed."""
+
+    def __init__(self, kernel: GaussianKernel, q: Floats, rows: Integers) -> None:
+        self.kernel, self.q, self.rows = kernel, q, rows
+
+    def include(self, wanted: np.ndarray) -> None:
+        places = (~wanted[self.rows]).nonzero()[0]
+        wanted[self.rows] = False
+        new = wanted.nonzero()[0]
+        size = len(self.rows) + max(len(new) - len(places), 0)
+        if size > len(self.q):
+            old, self.q = self.q, np.empty((size * 3 // 2 | 1,) * 2)
+            self.q[: len(self.rows), : len(self.rows)] = old[: len(self.rows), : len(self.rows)]
+        places = np.concatenate([places[: len(new)], np.arange(len(self.rows), size)])
+        self.rows = np.resize(self.rows, size)
+        self.rows[places] = new
+        _write_symmetric(self.kernel.between(new, self.rows), places, self.q)
+
+    def recouple(self, n_coupled: int, coupling: float) -> None:
+        if n_coupled:
+            places = (self.rows < n_coupled).nonzero()[0]
+            plain = self.kernel.between(self.rows[places], self.rows[places])
+            self.q[np.ix_(places, places)] = plain + coupling * (plain + 1)
+
+
+@lean
+def _write_symmetric(entries: Floats, places: Integers, q: Floats) -> None:
+    for k in range(len(places)):
+        copy(entries[k], q[places[k]], entries.shape[1])
+    for i in range(entries.shape[1]):
+        for k in range(len(places)):
+            q[i, places[k]] = entries[k, i]
 
 
 class WorkingSetProgram:
@@ -85,6 +126,12 @@ class WorkingSetProgram:
         # `field` is Kθ, and `coupled_field` is the coupled rows' part of that.
         self.theta, self.field, self.coupled_field = np.zeros((3, len(self.cache.slots)))
         self.values: Floats | None = None
+        self.random = np.random.default_rng(0)
+        if not self.cache.whole:
+            self.block = Block(self.cache.kernel, np.empty((0, 0)), np.arange(0))
+        else:
+            whole = self.cache.rows[: len(self.theta)]
+            self.block = Block(self.cache.kernel, whole.copy() if self.n_coupled else whole, self.cache.slots)
 
     def solve(self, levels: Floats, coupling: float, lane: int, theta: Floats, values: Floats) -> float:
         if self.values is not None:
@@ -101,10 +148,12 @@ class WorkingSetProgram:
                 self.values = field + intercept
                 theta[:], values[:] = self.theta, self.values
                 return intercept
-            rows = self._choose(ranges)
-            self._move(
-                rows, self._improve(rows, levels, coupling, field, max(0.1 * violation, 0.5 * self.tol))
-            )
+            tol = 0.9 * self.tol
+            if not self.cache.whole:
+                self.block.include(self._choose(ranges, intercept))
+                tol = max(tol, 0.1 * violation)
+            self.block.recouple(self.n_coupled, coupling)
+            self._move(self.block.rows, self._improve(levels, field, tol))
         raise ConvergenceError(
             f"A QP over {len(theta):,} rows stopped at a violation of {violation:.1g}, not {self.tol:g}: "
             "raise tol, or lower the costs."
@@ -124,27 +173,32 @@ class WorkingSetProgram:
             theta[rows] = np.sign(excess) * kept.clip(0, np.abs(theta[rows]))
         self._move(np.arange(len(theta)), theta)
 
-    def _choose(self, ranges: Floats) -> Integers:
-        """The worst violators on each side, and the kink rows, which have to give way to them."""
+    def _choose(self, ranges: Floats, intercept: float) -> Integers:
+        """The kink rows, the worst violators on each side, and others from all over the violators."""
         on_kink = (ranges[0] == ranges[1]).nonzero()[0]
-        count = min(max(_VIOLATORS, min(len(on_kink) // 4, 256)), ranges.shape[1] - 1)
-        if len(on_kink) > _KINK_ROWS:
-            on_kink = on_kink[:0]
-        worst = [np.argpartition(side, count)[:count] for side in (-ranges[0], ranges[1])]
-        return np.unique(np.concatenate([on_kink, *worst]))
+        count = _VIOLATORS + min(len(on_kink) // 8, 2 * _VIOLATORS)
+        chosen = np.zeros(ranges.shape[1], bool)
+        chosen[on_kink[self.random.permutation(len(on_kink))[:_KINK_ROWS]]] = True
+        for violations in (ranges[0] - intercept, intercept - ranges[1]):
+            chosen[np.argpartition(violations, -count // 2)[-count // 2 :]] = True
+            # The worst violators lie close together, and mending one mends them all.
+            others = ((violations > 0) & ~chosen).nonzero()[0]
+            chosen[others[:: len(others) // count + 1]] = True
+        return chosen
 
-    def _improve(self, rows: Integers, levels: Floats, coupling: float, field: Floats, tol: float) -> Floats:
-        q = self.cache.kernel.among(rows)
-        coupled = slice(np.searchsorted(rows, self.n_coupled))
-        q[coupled, coupled] += coupling * (q[coupled, coupled] + 1)
+    def _improve(self, levels: Floats, field: Floats, tol: float) -> Floats:
+        """Solve for the working set's θ, with the other rows fixed."""
+        rows, q = self.block.rows, self.block.q
         theta, field, levels = self.theta[rows], field[rows], levels.take(rows, axis=1)
-        room = np.empty((4, len(rows)))
         STATS["rounds"] += 1
-        if not (
-            self.fit_intercept and step_pairs(q, levels, theta, field, tol, _PAIR_STEPS * len(rows), room)
-        ):
+        # Pairwise steps get about as long as the active-set method would need to factor the kink rows.
+        on_kink = int((theta != levels).all(axis=0).sum())
+        steps = min(_PAIR_STEPS * len(rows) + on_kink**3 // (2 * len(rows)), _SLICE // len(rows))
+        if self.fit_intercept and step_pairs(q, levels, theta, field, tol, steps, np.empty((4, len(rows)))):
+            return theta
+        if (theta != levels).all(axis=0).sum() <= _FACTORED_ROWS or not self.fit_intercept:
             STATS["active"] += 1
-            program = ActiveSetProgram(q, False, 0, 1, self.fit_intercept, 0.5 * self.tol)
+            program = ActiveSetProgram(q[: len(rows), : len(rows)], False, 0, 1, self.fit_intercept, 0.5 * self.tol)
             program.start_from(theta, field)
             program.solve(levels, 0.0, 0, theta, field)
         return theta

@@ -67,7 +67,7 @@ def started(config, out, *arguments, **options):
 def finish(process, expect=0):
     messages = process.communicate(timeout=PATIENCE_SECONDS)[1]
     assert process.returncode == expect, messages
-    assert "Traceback" not in messages
+    assert "Traceback" not in messages, messages
     return messages
 
 

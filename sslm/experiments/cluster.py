@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 import distributed
+from distributed.comm import CommClosedError
 
 from sslm import __version__
 from sslm.errors import InputError
@@ -76,7 +77,9 @@ class Cluster:
 
     def __init__(self, plan: Plan, address: str) -> None:
         self.plan, self.address = plan, address
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its errors reach us as exceptions
+        # Dask logs with tracebacks what it also raises.
+        for logger in ("distributed", "distributed.client"):
+            logging.getLogger(logger).setLevel(logging.CRITICAL)
         try:
             self.client = distributed.Client(address, timeout=CONNECT_SECONDS)
         except (OSError, ValueError) as error:
@@ -109,8 +112,10 @@ class Cluster:
         try:
             self.client.register_plugin(_PlanHolder(self.plan), name=holder)
             yield from self._gather(holder, tasks, notify)
-        except (OSError, CancelledError) as error:
-            raise RunError(f"Lost the scheduler at {self.address}.") from error
+        except Exception as error:
+            if self.client.status == "running" and not isinstance(error, CommClosedError | CancelledError):
+                raise
+            raise RunError(f"Lost the scheduler at {self.address}. The finished work is kept.") from error
         finally:
             # A busy worker answers late, and tidying must not hold up Ctrl-C.
             tidying = threading.Thread(target=self._release, args=(holder,), daemon=True)

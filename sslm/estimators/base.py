@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import sys
+import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,24 @@ from sslm.errors import InputError
 from sslm.estimators.labels import split_labels
 from sslm.solvers.interface import Floats, Matrix
 from sslm.tuning.classes import classes_from_scores
+
+_LONG_FIT_ROWS = 100_000
+_REPORT_SECONDS = 5
+
+
+def default_progress(n_rows: int) -> Callable[[str], None] | None:
+    """For a fit large enough to look like a hang: a line on standard error every few seconds."""
+    if n_rows < _LONG_FIT_ROWS:
+        return None
+    reported = time.monotonic()
+
+    def report(message: str) -> None:
+        nonlocal reported
+        if time.monotonic() - reported >= _REPORT_SECONDS:
+            reported = time.monotonic()
+            print(f"sslm: {message}", file=sys.stderr)
+
+    return report
 
 
 class SemiSupervisedClassifier(ClassifierMixin, BaseEstimator):
@@ -32,7 +53,7 @@ class SemiSupervisedClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy on the labelled rows; unlabelled rows do not count."""
-        labeled, labels = split_labels(y, self.unlabeled)
+        labeled, labels = split_labels(y, self._marker)
         if len(labeled) != (n_rows := X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))):
             raise InputError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(labeled)}.")
         if not len(labels):
@@ -41,6 +62,10 @@ class SemiSupervisedClassifier(ClassifierMixin, BaseEstimator):
             X = _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else X, np.flatnonzero(labeled))
         weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]
         return super().score(X, labels, weights)
+
+    @property
+    def _marker(self) -> Any:
+        return self.unlabeled
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,0 +1,106 @@
+"""Checks of an estimator's parameters and rows. They are quick, since a small fit takes microseconds."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_random_state, validate_data
+
+from sslm.errors import InputError
+from sslm.solvers.interface import Matrix
+
+_LARGEST_VALUE = 1e100
+_PROBE_ROWS = 16
+_REFERENCE_ROWS = 2000
+
+
+class DegenerateKernelWarning(UserWarning):
+    """The Gaussian weights between rows are all about 0, or all about 1."""
+
+
+def positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, float | int | Real) or not 0 < value < math.inf:
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)
+
+
+def one_of(name: str, value: Any, choices: tuple[Any, ...]) -> Any:
+    if value not in choices:
+        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def seed_of(random_state: Any) -> int:
+    if isinstance(random_state, int | Integral) and random_state >= 0:
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def checked_rows(estimator: BaseEstimator, X: Any, reset: bool) -> Matrix:
+    """X as finite float64 rows, dense or CSR. `reset` records its columns; otherwise they must match."""
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiu" and X.size > 0
+    if (
+        plain
+        and not hasattr(estimator, "feature_names_in_")
+        and (reset or X.shape[1] == estimator.n_features_in_)
+    ):
+        rows = _dense(X)
+        if np.vdot(rows, rows) < _LARGEST_VALUE:  # false for NaN too
+            if reset:
+                estimator.n_features_in_ = X.shape[1]
+            return rows
+    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+    rows = _csr(X) if sparse.issparse(X) else _dense(X)
+    if max(rows.max(), -rows.min()) > _LARGEST_VALUE:
+        raise InputError(
+            f"X holds values beyond ±{_LARGEST_VALUE:g}, whose squares overflow. Scale it first."
+        )
+    return rows
+
+
+def _dense(X: np.ndarray) -> np.ndarray:
+    # numba would compile everything again for a read-only array.
+    return np.array(X, np.float64, order="C", copy=None if X.flags.writeable else True)
+
+
+def _csr(X: Any) -> Any:
+    rows = sparse.csr_matrix(X)
+    if not (rows.data.flags.writeable and rows.has_canonical_format):
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def warn_if_degenerate(rows: Matrix, n_neighbours: int, width: float, reach: float, parameter: str) -> None:
+    """Warn if a typical row's weight to the nearest of the first rows is below exp(−reach), or all are 1."""
+    probes = rows[:: max(rows.shape[0] // _PROBE_ROWS, 1)]
+    offsets = probes[1:] - probes[:-1]
+    offsets = offsets if isinstance(offsets, np.ndarray) else offsets.data
+    typical = np.vdot(offsets, offsets) / (probes.shape[0] - 1) / width
+    if 0 < typical < 1e-5:
+        problem = "every row has a weight of about 1 to every other"
+    elif typical > reach and _nearest(probes, rows[:n_neighbours]) / width > reach:
+        problem = "a typical row has a weight of about 0 even to its nearest neighbour"
+    else:
+        return
+    warnings.warn(
+        f"The Gaussian kernel is degenerate: {problem}, so one class may be predicted everywhere. Scale the "
+        f"features, for instance with StandardScaler, or change {parameter}.",
+        DegenerateKernelWarning,
+        stacklevel=4,
+    )
+
+
+def _nearest(probes: Matrix, rows: Matrix) -> float:
+    """The median squared distance from a probe to the nearest row that differs from it."""
+    from sslm.solvers.kernels import squared_distances
+
+    distances = squared_distances(probes, rows[:: max(rows.shape[0] // _REFERENCE_ROWS, 1)])
+    distances[distances <= 1e-12 * distances.max()] = distances.max()
+    return float(np.median(distances.min(axis=1)))

@@ -1,0 +1,113 @@
+"""Fits one grid point of a registered method through scikit-learn's interface."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import NotFittedError
+
+from sslm.estimators.base import SemiSupervisedClassifier, default_progress
+from sslm.estimators.checks import checked_rows, one_of, positive, seed_of, warn_if_degenerate
+from sslm.estimators.labels import read_labels
+from sslm.solvers.interface import Backend, Floats, Grid, GridFit, Kernel, Matrix, Settings, Strategy
+from sslm.solvers.registry import METHODS
+from sslm.tuning.classes import Classifier, Sample, classes_from_scores, fit_grid
+
+# A weight of exp(−12) between neighbours leaves nothing but the intercept.
+_KERNEL_REACH = 12
+
+
+class MethodClassifier(SemiSupervisedClassifier):
+    """A subclass names its method, and stores the parameters of that method's grid under their names."""
+
+    method: ClassVar[str]
+    strategy: Strategy
+    random_state: Any
+    model_: Classifier
+    transduction_: NDArray[Any]
+
+    def fit(self, X: Matrix, y: ArrayLike, progress: Callable[[str], None] | None = None) -> Self:
+        """Fit to the rows of X. In y, None, NaN and the marker `unlabeled` mean that a row has no label.
+
+        `progress` is told what a long fit is doing. Without it, fits to 100,000 rows or more report
+        to standard error.
+        """
+        rows = checked_rows(self, X, reset=True)
+        labels = read_labels(y, rows.shape[0], self.unlabeled)
+        sample = labels.sample(rows, getattr(self, "class_shares", None))
+        grid, settings = self._grid(), self._settings(progress or default_progress(rows.shape[0]))
+        self._check_kernel(sample)
+        fits = fit_grid(METHODS[self.method], sample, grid, settings)
+        self.classes_ = labels.classes
+        scores = np.concatenate([fit.training_scores for fit in fits])
+        self.transduction_ = labels.transduction(classes_from_scores(scores))
+        self._keep(fits)
+        return self
+
+    def decision_function(self, X: Matrix) -> Floats:
+        """Score rows: one score each for two classes, where above 0 means `classes_[1]`; else one a class."""
+        return self._scores("model_", X)
+
+    def _scores(self, attribute: str, X: Matrix) -> Floats:
+        if not hasattr(self, attribute):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        scores = getattr(self, attribute).scores(checked_rows(self, X, reset=False))[:, 0]
+        return scores[0] if len(scores) == 1 else scores.T
+
+    def _grid(self) -> Grid:
+        return {name: (positive(name, getattr(self, name)),) for name in METHODS[self.method].grid}
+
+    def _settings(self, progress: Callable[[str], None] | None, **more: Any) -> Settings:
+        strategy = one_of("strategy", self.strategy, ("auto", "exact", "scalable"))
+        return Settings(strategy=strategy, seed=seed_of(self.random_state), progress=progress, **more)
+
+    def _check_kernel(self, sample: Sample) -> None:
+        raise NotImplementedError
+
+    def _keep(self, fits: Sequence[GridFit]) -> None:
+        self.model_ = Classifier.of(fits).select(0)
+
+
+class MarginClassifier(MethodClassifier):
+    """A method that minimises an objective over the functions of a kernel."""
+
+    kernel: Kernel
+    sigma2: float | None
+    tol: float | None
+    backend: Backend
+    objective_: float
+
+    @property
+    def coef_(self) -> Floats:
+        """The linear kernel's weights, as (1, features) for two classes, else (classes, features)."""
+        if not hasattr(self.model_.models[0], "weights") or self.kernel != "linear":
+            raise AttributeError("coef_ exists only for the linear kernel.")
+        return np.vstack([vars(model)["weights"] for model in self.model_.models])
+
+    @property
+    def intercept_(self) -> Floats:
+        """The linear kernel's intercepts, one for each row of `coef_`."""
+        origin = np.zeros((1, self.coef_.shape[1]))
+        return self.model_.scores(origin).ravel()
+
+    def _settings(self, progress: Callable[[str], None] | None, **more: Any) -> Settings:
+        return super()._settings(
+            progress,
+            kernel=one_of("kernel", self.kernel, ("linear", "gaussian")),
+            sigma2=None if self.sigma2 is None else positive("sigma2", self.sigma2),
+            tol=None if self.tol is None else positive("tol", self.tol),
+            backend=one_of("backend", self.backend, ("numba", "cvxopt")),
+            fit_intercept=bool(one_of("fit_intercept", getattr(self, "fit_intercept", True), (True, False))),
+        )
+
+    def _check_kernel(self, sample: Sample) -> None:
+        if self.kernel == "gaussian":
+            width = self.sigma2 or sample.features.shape[1]
+            warn_if_degenerate(sample.features, len(sample.classes), width, _KERNEL_REACH, "sigma2")
+
+    def _keep(self, fits: Sequence[GridFit]) -> None:
+        super()._keep(fits)
+        self.objective_ = float(sum(fit.objectives[0] for fit in fits))

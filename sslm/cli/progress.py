@@ -23,7 +23,7 @@ class RunProgress:
         )
         self.task = self.bar.add_task("")
         self.shown = 0.0
-        self.state: tuple[bool, str] | None = None
+        self.states: set[tuple[bool, str]] = set()
         self.origin: tuple[float, int] | None = None
 
     def __enter__(self) -> Self:
@@ -42,9 +42,10 @@ class RunProgress:
         if self.origin is None or waiting_for:
             self.origin = now, done
         pause = _BAR_SECONDS if self.console.is_interactive else _LOG_SECONDS
-        if state == self.state and now - self.shown < pause:
+        if state in self.states and now - self.shown < pause:
             return
-        self.shown, self.state = now, state
+        self.shown = now
+        self.states.add(state)
         note = waiting_for
         if self.origin[1] < done < total:
             left = (total - done) * (now - self.origin[0]) / (done - self.origin[1])

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 from click.shell_completion import CompletionItem
 
+from sslm.cli import table
 from sslm.cli.columns import echo_columns
 from sslm.errors import InputError
 from sslm.experiments import ONE_THREAD
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from sslm.experiments.records import Workers
 
 MAX_JOBS = 1024
+# A table needs all of replications.csv in memory, which a run otherwise never does.
+_TABLE_ROWS = 50_000
 
 
 def _complete_config(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
@@ -70,6 +73,10 @@ def command(
     from sslm.experiments.plan import make_plan
 
     plan = make_plan(source)
+    for name, columns in {case.title: case.data.left_out for case in plan.cases}.items():
+        if columns:
+            reasons = "as identifiers, free text or empty ('keep' and 'text' use such columns)"
+            click.echo(f"{name}: left out {', '.join(map(repr, columns))}, {reasons}.", err=True)
     out = out or Path("results", plan.config.name)
     if dry_run:
         _list_work(plan, out)
@@ -88,10 +95,9 @@ def command(
     if failures:
         click.echo("\n".join(failures), err=True)
         raise click.ClickException(f"The run in {out} is unfinished. The same command retries what failed.")
-    from sslm.cli import table
-
-    click.echo(f"The results are in {out}.", err=True)
-    click.get_current_context().invoke(table.command, path=out)
+    click.echo(f"The results are in {out}; `sslm table` and `sslm plot` show them.", err=True)
+    if len(plan.cells) * plan.config.replications <= _TABLE_ROWS:
+        click.get_current_context().invoke(table.command, path=out)
 
 
 def _workers(plan: Plan, jobs: int | None, scheduler: str | None) -> AbstractContextManager[Workers]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,12 +13,11 @@ import numpy as np
 
 from sslm.datasets import builtin, splits
 from sslm.datasets.builtin import BUILTIN, Dataset, Simulator
+from sslm.errors import InputError
 from sslm.experiments.config import Source
 from sslm.experiments.provenance import digest
-from sslm.experiments.schema import DatasetEntry, Fault, Preprocessing, unknown
+from sslm.experiments.schema import DatasetEntry, Fault, FileOptions, Preprocessing, unknown
 from sslm.solvers.interface import Integers
-
-_FILE_KEYS = ("target", "ignore", "unlabeled_marker", "sheet", "decimal", "encoding")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Data:
     builtin: str | None = None
     bayes_error: float | None = None
     blanks: Blanks | None = None
+    left_out: tuple[str, ...] = ()
+    """The columns of a user's file that the reader chose not to use."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ def cases_of(entry: DatasetEntry, source: Source) -> Iterator[Case]:
 def _builtin_data(entry: DatasetEntry) -> Data:
     if entry.name not in BUILTIN:
         raise Fault(unknown("data set", entry.name, BUILTIN) + ". For a file of your own, add 'path'", "name")
-    entry.refuse(_FILE_KEYS, "needs a 'path'")
+    entry.refuse(FileOptions.model_fields, "needs a 'path'")
     description, rows = BUILTIN[entry.name], builtin.load(entry.name)
     entry.labeled = entry.labeled or [description.labeled]
     entry.unlabeled = entry.unlabeled or [description.unlabeled]
@@ -121,23 +123,29 @@ def _file_data(entry: DatasetEntry, name: str, source: Source) -> Data:
     from sslm.datasets.files import read_training
 
     path = source.resolve(name)
-    table = read_training(
-        path,
-        entry.target,
-        unlabeled=entry.unlabeled_marker,
-        ignore=entry.ignore or (),
-        sheet=entry.sheet,
-        decimal=entry.decimal,
-        encoding=entry.encoding,
+    options = entry.model_dump(include=set(FileOptions.model_fields), exclude_none=True)
+    keywords = {key.removesuffix("_marker"): value for key, value in options.items()}
+    try:
+        table = read_training(path, **keywords)
+    except InputError as error:
+        if option := re.search(r"(?<= )--([a-z]+)", str(error)):
+            key = "unlabeled_marker" if option[1] == "unlabeled" else option[1]
+            raise Fault(f"{error}\nIn a config, write {option[0]} as the entry's key '{key}'.") from error
+        raise
+    left_out = tuple(
+        column
+        for column, treatment in table.treatments.items()
+        if treatment.startswith("left out") and "--ignore" not in treatment
     )
     with path.open("rb") as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()
-    checksum = digest([content, entry.model_dump(include=set(_FILE_KEYS))])
+    checksum = digest([content, options])
     whole = Dataset(table.features, table.classes, table.class_names, checksum)
     blank = table.classes < 0
     if not blank.any():
-        return Data(whole, checksum)
+        return Data(whole, checksum, left_out=left_out)
     entry.unlabeled = entry.unlabeled or [int(blank.sum())]
     # Splits are drawn from the classes alone, and then turned into rows of the whole file.
     known = replace(whole, frame=None, classes=table.classes[~blank])
-    return Data(known, checksum, blanks=Blanks(whole, np.flatnonzero(blank), np.flatnonzero(~blank)))
+    blanks = Blanks(whole, np.flatnonzero(blank), np.flatnonzero(~blank))
+    return Data(known, checksum, blanks=blanks, left_out=left_out)

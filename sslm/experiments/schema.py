@@ -114,16 +114,35 @@ class Queries(Section):
     pick: Literal["suggested", "random"] = "suggested"
 
 
-class DatasetEntry(Section):
+class FileOptions(Section):
+    """How to read a user's file: the options of `sslm fit`."""
+
+    target: str | None = None
+    unlabeled_marker: str | None = None
+    ignore: Several[str] | None = None
+    categorical: Several[str] | None = None
+    text: Several[str] | None = None
+    keep: Several[str] | None = None
+    missing: Several[str] | None = None
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["dmy", "mdy"] | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+
+class _Named(Section):
     name: Name
     label: Name | None = None
     path: str | None = None
-    target: str | None = None
-    ignore: Several[str] | None = None
-    unlabeled_marker: str | None = None
-    sheet: str | None = None
-    decimal: Literal[".", ","] | None = None
-    encoding: str | None = None
+
+    @property
+    def title(self) -> str:
+        """What the results call it."""
+        return self.label or self.name
+
+
+class DatasetEntry(FileOptions, _Named):
     labeled: Maybe[Several[Annotated[Whole, Field(ge=1, le=MAX_ROWS)]]] = None
     unlabeled: Maybe[Several[Annotated[Whole, Field(ge=0, le=MAX_ROWS)]]] = None
     test: Maybe[Annotated[Whole, Field(ge=1, le=MAX_ROWS)]] = None
@@ -131,20 +150,12 @@ class DatasetEntry(Section):
     preprocessing: Maybe[Preprocessing] = None
 
     @property
-    def title(self) -> str:
-        """What the results call it."""
-        return self.label or self.name
-
-    @property
     def n_cases(self) -> int:
         return len(self.labeled or [0]) * len(self.unlabeled or [0])
 
 
-class MethodEntry(Section):
-    name: Name
-    label: Name | None = None
+class MethodEntry(_Named):
     estimator: str | None = None
-    path: str | None = None
     takes_unlabeled: Maybe[bool] = None
     params: dict[str, Anything] = Field(default_factory=dict)
     grid: dict[str, Several[Anything]] = Field(default_factory=dict)
@@ -158,7 +169,6 @@ class MethodEntry(Section):
 
     @property
     def title(self) -> str:
-        """What the results call it."""
         queried = f"+{self.queries.count} {self.queries.pick} labels" if self.queries else ""
         return self.label or self.name + queried
 

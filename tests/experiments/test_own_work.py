@@ -69,6 +69,7 @@ def test_rows_without_a_label_are_the_first_unlabelled_rows_and_never_tested(tmp
     [
         ("datasets.0.path=lost.csv", "lost.csv"),
         ("datasets.0.target=knid", "knid"),
+        ("datasets=[{name: a, path: flowers.csv}]", "the entry's key 'target'"),
         ("datasets.0.labeled=null", "say how many"),
         ("datasets.0.labeled=50", "50 rows"),
         ("methods=[svm_complete]", "whose label is known"),
@@ -80,6 +81,17 @@ def test_mistakes_about_a_file(tmp_path, change, cause):
         write_config(tmp_path, datasets=[FLOWERS]), tmp_path / "out", "--set", change, expect=2
     ).stderr
     assert cause in message and "datasets.0" in message and not (tmp_path / "out").exists()
+
+
+def test_a_spreadsheet_export_gives_the_clean_files_bytes(tmp_path):
+    write_flowers(tmp_path, blank=20)
+    run(write_config(tmp_path, datasets=[FLOWERS]), tmp_path / "clean")
+    table = pd.read_csv(tmp_path / "flowers.csv").fillna({"kind": "tbd"})
+    table.insert(0, "id", [f"F{number:03}" for number in range(150)])
+    table.assign(no=np.arange(150) % 3).to_csv(tmp_path / "flowers.csv", sep=";", decimal=",", index=False)
+    entry = FLOWERS | {"unlabeled_marker": "tbd", "ignore": "no", "separator": ";", "missing": "-"}
+    assert "left out 'id'," in run(write_config(tmp_path, datasets=[entry]), tmp_path / "messy").stderr
+    assert csv_bytes(tmp_path / "messy") == csv_bytes(tmp_path / "clean")
 
 
 def test_a_changed_file_is_computed_again(tmp_path):

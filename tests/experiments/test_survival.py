@@ -1,6 +1,7 @@
 """Resuming, failing, and never losing what a folder held."""
 
 import json
+import multiprocessing
 import os
 import resource
 import shutil
@@ -28,7 +29,7 @@ from experiment_helpers import (
 
 from sslm import runfolder
 from sslm.cli import main
-from sslm.experiments import provenance
+from sslm.experiments import pool, provenance
 
 FILES = ["config.yaml", "replications.csv", "run.json", "summary.csv"]
 
@@ -237,3 +238,21 @@ def test_a_folder_of_the_first_format_still_opens_and_reruns(tmp_path):
     before = contents(out)
     run(out / "config.yaml", out)
     assert contents(out / "earlier" / "1") == before and len(replications(out)) == 18
+
+
+def test_workers_that_are_spawned_give_the_same_bytes(tmp_path, monkeypatch, unbroken):
+    monkeypatch.setattr(pool, "_CONTEXT", multiprocessing.get_context("spawn"))
+    run(write_config(tmp_path, replications=12), tmp_path / "out")
+    assert csv_bytes(tmp_path / "out") == unbroken
+
+
+def test_compiling_is_announced(tmp_path):
+    (tmp_path / "jitted.py").write_text(
+        "import numba\n"
+        "class Slow:\n"
+        "    def fit(self, X, y): numba.njit(lambda: 0)()\n"
+        "    def predict(self, X): return [0] * len(X)\n"
+    )
+    methods = [{"name": "slow", "estimator": "jitted.Slow", "takes_unlabeled": False}]
+    assert "compiling" in run(write_config(tmp_path, methods=methods), tmp_path / "out").stderr
+    assert "compiling" not in run(write_config(tmp_path), tmp_path / "other").stderr

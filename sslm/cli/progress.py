@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Self
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 _BAR_SECONDS = 0.2
 _LOG_SECONDS = 15
@@ -16,7 +16,8 @@ _LOG_SECONDS = 15
 class RunProgress:
     def __init__(self, name: str) -> None:
         self.name, self.console = name, Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-        columns = TextColumn(name), BarColumn(20), MofNCompleteColumn(), TextColumn("{task.description}")
+        counts = BarColumn(15), MofNCompleteColumn(), TimeElapsedColumn()
+        columns = TextColumn(name), *counts, TextColumn("{task.description}")
         # No refresh thread and no redirected streams: workers are forked from this process.
         self.bar = Progress(
             *columns, console=self.console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False

@@ -24,7 +24,7 @@ from sslm.experiments import evaluate
 from sslm.experiments.plan import Plan
 from sslm.experiments.records import Notify, Outcome, Task
 
-COMPILING = "compiling the solvers (first run only; about half a minute)"
+COMPILING = "compiling the solvers (first run only)"
 _MAX_DEATHS = 3
 _POLL_SECONDS = 0.2
 # Forking skips the workers' imports and shares the data; macOS's system libraries do not survive it.

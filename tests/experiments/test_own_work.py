@@ -206,7 +206,7 @@ def test_queries_reveal_just_that_many_true_labels(tmp_path, monkeypatch, pick):
         def suggest(self, count):
             return np.arange(50, 50 + count)
 
-    monkeypatch.setattr(sslm, "AutoClassifier", Watched, raising=False)
+    monkeypatch.setitem(vars(sslm), "AutoClassifier", Watched)
     methods = [{"name": "auto", "queries": {"count": 7, "pick": pick}}]
     cell = make_plan(load(str(write_config(tmp_path, methods=methods)))).cells[0]
     split, seed = cell.case.draw(0, 0)

@@ -225,6 +225,7 @@ def test_every_failure_is_listed_and_the_rest_finishes(tmp_path, how, cause):
     assert summary(out).replications.tolist() == [5] * 4 and len(fits(log)) == 10
 
 
+@pytest.mark.filterwarnings("default")
 def test_a_warning_is_shown_once(tmp_path):
     config = write_config(tmp_path, methods=[estimator("Faulty", how="warn")], replications=12)
     assert run(config, tmp_path / "out").stderr.count("a little uneasy") == 1
@@ -254,5 +255,5 @@ def test_compiling_is_announced(tmp_path):
         "    def predict(self, X): return [0] * len(X)\n"
     )
     methods = [{"name": "slow", "estimator": "jitted.Slow", "takes_unlabeled": False}]
-    assert "compiling" in run(write_config(tmp_path, methods=methods), tmp_path / "out").stderr
-    assert "compiling" not in run(write_config(tmp_path), tmp_path / "other").stderr
+    assert "compiling the solvers" in run(write_config(tmp_path, methods=methods), tmp_path / "out").stderr
+    assert "compiling the solvers" not in run(write_config(tmp_path), tmp_path / "other").stderr

@@ -18,6 +18,8 @@ COMMANDS = {
     "compare": "Check a run against a reference run.",
     "plot": "Plot a run's errors and learning curves.",
     "figure": "Draw Figure 2 or 3 of Wang and Shen (2007).",
+    "fit": "Learn from your own file, in which only some rows have a label.",
+    "predict": "Label a file's rows with a fitted model.",
     "list": "Show the data sets, methods and shipped configs.",
 }
 

@@ -20,6 +20,7 @@ from sslm.errors import InputError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
+COMPRESSIONS = (".gz", ".bz2", ".zst")
 _SVMLIGHT = (".svm", ".svmlight", ".libsvm", ".light")
 _SVMLIGHT_ROW = re.compile(rb"^[ \t]*[-+]?[\d.]+([ \t]+qid:\d+)?[ \t]+\d+:[-+\d.eE]+(\s|$)", re.MULTILINE)
 _CELLS_A_BATCH = 1 << 20
@@ -27,7 +28,7 @@ _CELLS_A_BATCH = 1 << 20
 
 def suffix(path: Path) -> str:
     """The extension that gives the format, without one that only names a compression."""
-    return Path(re.sub(r"\.(gz|bz2|zst)$", "", path.name)).suffix.lower()
+    return (path.with_suffix("") if path.suffix in COMPRESSIONS else path).suffix.lower()
 
 
 @contextlib.contextmanager
@@ -102,14 +103,34 @@ def _open_workbook(path: Path, wanted: Wanted, sheet_name: str | None) -> Source
     if matches and len(rivals := [rival.name for count, rival, *_ in candidates if count == matches]) > 1:
         raise InputError(f"{path} has such a table on the sheets {listing(rivals)}. Choose one with --sheet.")
 
+    body, parts = itertools.islice(sheet.iter_rows(), at + 1, None), []
+    size = max(_CELLS_A_BATCH // len(header), 1)
+    while batch := list(itertools.islice(body, size)):
+        parts.append([_workbook_column(cells) for cells in zip(*batch, strict=True)])
+    table = pa.table([_joined(column) for column in zip(*parts, strict=True)], names=header if parts else [])
+
     def read() -> Iterator[Rows]:
-        rows, first = itertools.islice(sheet.iter_rows(), at + 1, None), at + 2
-        while batch := list(itertools.islice(rows, max(_CELLS_A_BATCH // len(header), 1))):
-            columns = [_workbook_column(cells) for cells in zip(*batch, strict=True)]
-            yield Rows(pa.table(columns, names=header), np.arange(first, first + len(batch)))
-            first += len(batch)
+        for start in range(0, len(table), size):
+            cells = table.slice(start, size)
+            yield Rows(cells, np.arange(len(cells)) + start + at + 2)
 
     return Source(path, header, read, f"workbook, sheet {sheet.name!r}")
+
+
+def _joined(parts: Sequence[pa.Array]) -> pa.ChunkedArray:
+    """Give a column's parts one type: text if they differ, and integers if they are all whole."""
+    kinds = {part.type for part in parts if part.null_count < len(part)}
+    kind = kinds.pop() if len(kinds) == 1 else pa.string()
+    if kind == pa.string():
+        parts = [part if part.type == kind else _texts(part.to_pylist()) for part in parts]
+    column = pa.chunked_array([part if part.type == kind else pa.nulls(len(part), kind) for part in parts])
+    with contextlib.suppress(pa.ArrowInvalid):
+        return column.cast(pa.int64()) if kind == pa.float64() else column
+    return column
+
+
+def _texts(cells: Sequence[Any]) -> pa.Array:
+    return pa.array([_cell_text(cell) for cell in cells], pa.string())
 
 
 def _workbook_column(cells: Sequence[Any]) -> pa.Array:
@@ -119,7 +140,7 @@ def _workbook_column(cells: Sequence[Any]) -> pa.Array:
         return pa.array(values, pa.float64())
     if len(kinds) == 1 and issubclass(*kinds, (bool, date)):
         return pa.array(values)
-    return pa.array([_cell_text(value) for value in values], pa.string())
+    return _texts(values)
 
 
 def _cell_text(cell: Any) -> str | None:

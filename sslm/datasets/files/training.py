@@ -161,13 +161,8 @@ def _all_rows(source: Source, progress: Progress | None) -> Rows:
             progress(f"Reading row {rows.numbers[-1]:,}")
     if not batches:
         raise InputError(f"{source.path} has a header but no rows.")
-    columns = []
-    for parts in zip(*(rows.cells.columns for rows in batches), strict=True):
-        chunks = [chunk for part in parts for chunk in part.chunks]
-        if len({chunk.type for chunk in chunks}) > 1:  # a workbook's column may change its type
-            chunks = [cells.as_text(chunk) for chunk in chunks]
-        columns.append(pa.chunked_array(chunks))
-    return Rows(pa.table(columns, names=source.names), np.concatenate([rows.numbers for rows in batches]))
+    table = pa.concat_tables(rows.cells.rename_columns(source.names) for rows in batches)
+    return Rows(table, np.concatenate([rows.numbers for rows in batches]))
 
 
 def _ends_with_totals(rows: Rows, target_at: int) -> bool:

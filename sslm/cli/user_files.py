@@ -1,0 +1,97 @@
+"""What `sslm fit` and `sslm predict` share."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+_QUIET_SECONDS = 1
+_TERMINAL_SECONDS = 0.2
+_LOG_SECONDS = 5
+
+
+def _one_character(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    value = "\t" if value in ("tab", r"\t") else value
+    if value is not None and (len(value) != 1 or not value.isascii() or value in '"\r\n'):
+        raise click.BadParameter("give one character, such as ';', or the word tab.")
+    return value
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The fields of the reader's `Options`, and --force."""
+    for option in (
+        click.option("--force", is_flag=True, help="Replace output files that exist."),
+        click.option("--encoding", metavar="NAME", help="Such as cp1252.  [default: detected]"),
+        click.option("--separator", metavar="CHARACTER", callback=_one_character, help="[default: detected]"),
+        click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."),
+        click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, to read 1,234."),
+        click.option(
+            "--missing", metavar="TEXT", multiple=True, help="Also means no value. May be repeated."
+        ),
+        click.option(
+            "--sheet", metavar="NAME", help="A workbook's sheet.  [default: the one with the columns]"
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+def printable(text: str) -> str:
+    """Users' text without the control characters that a terminal would obey."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+@contextlib.contextmanager
+def status() -> Iterator[Callable[[str], None]]:
+    """Keep the latest message on standard error while work goes on, with the time, once it takes a second."""
+    latest, start, done, terminal = [""], time.monotonic(), threading.Event(), sys.stderr.isatty()
+
+    def show() -> None:
+        pause = _QUIET_SECONDS if terminal else _LOG_SECONDS
+        while not done.wait(pause):
+            line = f"{latest[0]} ({time.monotonic() - start:.0f} s)"
+            if terminal:
+                line, pause = f"\r\x1b[K{line[: shutil.get_terminal_size().columns - 1]}", _TERMINAL_SECONDS
+            click.echo(line, err=True, nl=not terminal)
+        if pause == _TERMINAL_SECONDS:
+            click.echo("\r\x1b[K", err=True, nl=False)
+
+    thread = threading.Thread(target=show, daemon=True)
+    thread.start()
+    try:
+        yield lambda message: latest.__setitem__(0, message)
+    finally:
+        done.set()
+        thread.join()
+
+
+@contextlib.contextmanager
+def handling(number: signal.Signals, handler: Any) -> Iterator[None]:
+    """Handle a signal differently for a while, unless it is being ignored."""
+    previous = signal.getsignal(number)
+    if previous in (None, signal.SIG_IGN) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, previous)
+
+
+def stopping_at_once() -> contextlib.AbstractContextManager[None]:
+    """For work that writes nothing. Python would wait for a compiled call to end before it saw Ctrl-C."""
+    return handling(signal.SIGINT, signal.SIG_DFL)
+
+
+def cleaning_up() -> contextlib.AbstractContextManager[None]:
+    """For work that writes: a plain `kill` removes half-written files too, as Ctrl-C does."""
+    return handling(signal.SIGTERM, signal.default_int_handler)

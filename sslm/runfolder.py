@@ -104,6 +104,11 @@ class Run:
     def replications(self) -> pd.DataFrame:
         return self._read(REPLICATIONS, REPLICATION_COLUMNS, [*self.cell_columns, "replication"])
 
+    def checked(self) -> Run:
+        """Read both tables now, so that damage shows whichever of them is wanted."""
+        _ = self.summary, self.replications
+        return self
+
     def _read(self, name: str, columns: list[str], keys: list[str]) -> pd.DataFrame:
         path, expected = self.path / name, self.record["rows"].get(name)
         if not self.finished and not (expected and path.is_file()):
@@ -137,7 +142,6 @@ def _parse(content: bytes, columns: list[str], keys: list[str]) -> pd.DataFrame:
         dtype=dict.fromkeys(texts, str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
         low_memory=False,
     )
     for column in [*columns, *keys]:

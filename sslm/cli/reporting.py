@@ -30,7 +30,7 @@ def for_each_run(path: Path, report: Callable[[Any, str], Result]) -> tuple[list
     results, problems = [], []
     for folder in find_folders(path):
         try:
-            run = read_run(folder)
+            run = read_run(folder).checked()
             results.append(report(run, run.name if folder == path else folder.relative_to(path).as_posix()))
         except InputError as error:
             problems.append(str(error))

@@ -33,7 +33,7 @@ def example1_bayes_error() -> float:
 
 
 def example2(count: int, rng: np.random.Generator) -> Rows:
-    """Four equally likely Gaussians on a circle of radius 3; the two on the right are positive."""
+    """Four equally likely Gaussians on a circle of radius 3; the upper two are positive."""
     components = rng.integers(4, size=count)
     return _CENTRES[components] + _SPREADS * rng.standard_normal((count, 2)), _COMPONENT_CLASSES[components]
 

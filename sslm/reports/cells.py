@@ -15,7 +15,8 @@ from sslm.runfolder import NO_KERNEL, Run
 SVM = "svm"
 BASELINE = "baseline"
 LEVEL = 0.05
-SIZE_COLUMNS = ["labeled", "unlabeled"]
+SIZE_NAMES = {"labeled": "labelled", "unlabeled": "unlabelled"}
+SIZE_COLUMNS = list(SIZE_NAMES)
 
 _PAPER_ORDER = [BASELINE, SVM, "tsvm", "graph", "ssvm", "spsi", "espsi"]
 _KERNEL_ORDER = ["linear", "gaussian", NO_KERNEL]
@@ -141,7 +142,7 @@ class Standing:
 
     method: str
     kernel: str
-    cases: int
+    cells: pd.DataFrame
     ratio: float
     """The geometric mean of error / baseline's error; NaN if the baseline ever makes no error."""
     worst_loss: float
@@ -151,12 +152,11 @@ class Standing:
 
 def standings(run: Run, cells: pd.DataFrame) -> list[Standing]:
     result = []
-    for (method, kernel), rows in against(cells, BASELINE, case_columns(run)).groupby(
-        ["method", "kernel"], sort=False
-    ):
+    pairs = against(cells, BASELINE, case_columns(run))
+    for (method, kernel), rows in pairs.groupby(["method", "kernel"], sort=False):
         losses = rows["error"] - rows["reference"]
         with np.errstate(divide="ignore", invalid="ignore"):
             ratios = np.where(losses == 0, 1, rows["error"] / rows["reference"])
             ratio = np.exp(np.log(ratios).mean()) if np.isfinite(ratios).all() else np.nan
-        result.append(Standing(method, kernel, len(rows), ratio, losses.max(), rows.loc[losses.idxmax()]))
+        result.append(Standing(method, kernel, rows, ratio, losses.max(), rows.loc[losses.idxmax()]))
     return result

@@ -74,7 +74,7 @@ def allowed_flips(replications: int, rate: float = FLIP_RATE) -> int:
 def compare(run: Run, reference: Run, rate: float = FLIP_RATE) -> Comparison:
     """Pair the replications that two finished runs share."""
     for each in (run, reference):
-        if not each.finished:
+        if not each.checked().finished:
             raise InputError(
                 f"{each.path} is unfinished ({each.progress}); run its config again to finish it"
             )

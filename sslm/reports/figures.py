@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -23,8 +24,9 @@ from sslm.tuning.classes import Sample, fit_grid
 from sslm.tuning.ge import estimate_errors
 
 COSTS = ("C1", "C2", "C3")
-BOUNDARY_COSTS = {"C1": 0.1, "C2": 0.01, "C3": 0.5}
+BOUNDARY_COSTS = (0.1, 0.01, 0.5)
 _MESH = 300
+_SEEDS_TRIED = 100
 
 
 @dataclass(frozen=True)
@@ -60,40 +62,66 @@ def estimated_error_figure(
     figure, axes = style.panels(
         3,
         3,
-        (3.4, 2.9),
+        (3.7, 2.8),
         f"Estimated generalisation error (GE) of {method}, {kernel} kernel, on {drawn.description}",
-        "Each panel shows the least GE over the third cost. No test label is used.",
+        "Each panel shows the least GE over the third cost, on its own colour scale. No test label is used.",
     )
     pairs = [(0, 1), (1, 2), (2, 0)]
     surfaces = [np.moveaxis(cube, (y, x), (0, 1)).min(axis=2) for x, y in pairs]
-    scale = Normalize(cube.min(), np.max(surfaces))
     exponents = np.log10(values)
     for ax, (x, y), surface in zip(axes, pairs, surfaces, strict=True):
-        mesh = ax.pcolormesh(exponents, exponents, surface, norm=scale, cmap="cividis", rasterized=True)
-        look = {"marker": "*", "markersize": 13, "color": "white", "markeredgecolor": "black"}
+        mesh = ax.pcolormesh(exponents, exponents, surface, cmap="cividis", rasterized=True)
+        figure.colorbar(mesh, cax=ax.inset_axes((1.04, 0, 0.05, 1))).ax.set_title("GE")
+        look: dict[str, Any] = {"marker": "*", "markersize": 13, "color": "white", "markeredgecolor": "black"}
         (star,) = ax.plot(exponents[best[x]], exponents[best[y]], linestyle="none", clip_on=False, **look)
         ticks, labels = range(-2, 4), [f"{10.0**power:g}" for power in range(-2, 4)]
         ax.set_xticks(ticks, labels)
         ax.set_yticks(ticks, labels)
         ax.set(xlabel=COSTS[x], ylabel=COSTS[y], aspect="equal")
-    figure.colorbar(mesh, ax=axes, label="GE", shrink=0.85)
     style.legend(figure, {f"chosen: {chosen}; GE = {cube.min():.3f}": star})
     return figure
 
 
+def boundary_models(drawn: Drawn, method: str, kernel: Kernel, costs: Sequence[float]) -> dict[str, Model]:
+    """f, g and the SVM that they start from, by name."""
+    grid = {name: [value] for name, value in zip(COSTS, costs, strict=True)}
+    (fit,) = fit_grid(METHODS[method], drawn.sample, grid, Settings(kernel))
+    (svm,) = fit_grid(METHODS["svm"], drawn.sample, {"C": grid["C1"]}, Settings(kernel))
+    assert fit.gap_model is not None
+    return {f"{method} f": fit.model, f"{method} g": fit.gap_model, "svm": svm.model}
+
+
+def first_seed_with_boundaries(
+    dataset: str, method: str, kernel: Kernel, costs: Sequence[float]
+) -> int | None:
+    """With so small a C1 a function often has one sign everywhere, which leaves nothing to draw."""
+    for seed in range(_SEEDS_TRIED):
+        drawn = draw_sample(dataset, seed)
+        scores = (
+            model.scores(drawn.sample.features)
+            for model in boundary_models(drawn, method, kernel, costs).values()
+        )
+        if all(values.min() < 0 < values.max() for values in scores):
+            return seed
+    return None
+
+
 @style.styled()
-def boundary_figure(dataset: str, method: str, kernel: Kernel, seed: int) -> Figure:
+def boundary_figure(
+    dataset: str,
+    method: str,
+    kernel: Kernel,
+    seed: int | None = None,
+    costs: Sequence[float] = BOUNDARY_COSTS,
+) -> Figure:
     """Figure 3: where f, g, the SVM and the best possible rule change sign."""
     entry = builtin.BUILTIN[dataset]
     if entry.best_rule is None:
         names = ", ".join(name for name, other in builtin.BUILTIN.items() if other.best_rule)
         raise InputError(f"Figure 3 needs two-dimensional data with a known boundary; use one of {names}")
-    drawn = draw_sample(dataset, seed)
-    settings = Settings(kernel, seed=seed)
-    costs = {name: [value] for name, value in BOUNDARY_COSTS.items()}
-    (fit,) = fit_grid(METHODS[method], drawn.sample, costs, settings)
-    (svm,) = fit_grid(METHODS["svm"], drawn.sample, {"C": costs["C1"]}, settings)
-    assert fit.gap_model is not None
+    found = first_seed_with_boundaries(dataset, method, kernel, costs) if seed is None else None
+    drawn = draw_sample(dataset, seed or found or 0)
+    models = boundary_models(drawn, method, kernel, costs)
 
     training, test = drawn.split.training, drawn.split.test
     low, high = training.min() - 0.4, training.max() + 0.4
@@ -102,17 +130,17 @@ def boundary_figure(dataset: str, method: str, kernel: Kernel, seed: int) -> Fig
         np.vstack([np.column_stack([x.ravel(), y.ravel()]), test]), columns=training.columns
     )
     encoded = drawn.encoder.transform(points)
-    models: dict[str, Model] = {f"{method} f": fit.model, f"{method} g": fit.gap_model, "svm": svm.model}
     scores = {name: model.scores(encoded)[0] for name, model in models.items()}
     scores["true boundary"] = entry.best_rule(points.to_numpy())
 
-    setting = ", ".join(f"{name} = {value}" for name, value in BOUNDARY_COSTS.items())
+    setting = ", ".join(f"{name} = {value:g}" for name, value in zip(COSTS, costs, strict=True))
     figure, (ax,) = style.panels(
         1,
         1,
         (6.5, 5.2),
         f"Boundaries on {drawn.description}",
-        f"{kernel.capitalize()} kernel; {setting}; svm has C = C1. In brackets: test errors.",
+        f"{kernel.capitalize()} kernel; {setting}; svm has C = C1. In brackets: test errors."
+        + " This is the first seed at which all three fitted functions change sign." * (found is not None),
     )
     handles = _draw_rows(ax, drawn.split)
     looks = [
@@ -143,7 +171,7 @@ def _draw_rows(ax: Axes, split: splits.Split) -> dict[str, Artist]:
 
 
 def _draw_boundary(
-    ax: Axes, surface: tuple[Floats, Floats, Floats], label: str, colour: str, dashes: str, width: float
+    ax: Axes, surface: tuple[Floats, Floats, Floats], label: str, colour: str, dashes: Any, width: float
 ) -> dict[str, Artist]:
     if surface[2].min() < 0 < surface[2].max():
         ax.contour(*surface, levels=[0], colors=colour, linestyles=dashes, linewidths=width)

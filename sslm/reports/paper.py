@@ -22,7 +22,7 @@ def with_paper(run: Run) -> pd.DataFrame:
     """The run's summary, plus PAPER_COLUMNS where a cell is one that was published.
 
     z is the difference in combined standard errors. A user's file or method that merely has one of the
-    paper's names is not matched, nor is thinned data.
+    paper's names is not matched, nor is data that is thinned or has other parameters.
     """
     summary = run.summary
     sources = {
@@ -31,7 +31,8 @@ def with_paper(run: Run) -> pd.DataFrame:
     }
     methods = {name: name for name in summary["method"].unique() if run.method(name).get("method") == name}
     keys = summary[CELL_COLUMNS].assign(
-        dataset=summary["dataset"].map(sources), method=summary["method"].map(methods)
+        dataset=summary["dataset"].map(sources).where(summary[run.parameters].isna().all(axis=1)),
+        method=summary["method"].map(methods),
     )
     paper = published().set_index(CELL_COLUMNS).reindex(pd.MultiIndex.from_frame(keys))
     error, se = paper["error"].to_numpy(), paper["se"].to_numpy()

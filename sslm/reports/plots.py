@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,6 @@ from sslm.runfolder import NO_KERNEL, Run
 _PANELS_A_PAGE = 24
 _NORMAL_95 = 1.96
 _KERNEL_SERIES = {"linear": 0, "gaussian": 1, NO_KERNEL: 2}
-_SIZE_NAMES = {"labeled": "labelled", "unlabeled": "unlabelled"}
 
 Handles = dict[str, Artist]
 
@@ -36,7 +35,8 @@ def run_figures(run: Run, title: str) -> Iterator[tuple[str, Figure]]:
     """Each picture of a run, with a word for its file's name."""
     cells = stats.ordered_cells(run)
     cells["half_width"] = stats.half_widths(cells)
-    points, curves = [], []
+    points: list[Panel] = []
+    curves: list[Panel] = []
     for _, group in cells.groupby(["dataset", *run.parameters], sort=False, dropna=False):
         first = group.iloc[0]
         name = stats.dataset_label(run, first)
@@ -44,11 +44,11 @@ def run_figures(run: Run, title: str) -> Iterator[tuple[str, Figure]]:
             points.append(Panel(f"{name}: {first['labeled']:,} + {first['unlabeled']:,} rows", group))
         else:
             curves += _curve_panels(name, group)
-    height = 0.8 + 0.13 * len(cells.drop_duplicates(["method", "kernel"])) * (
-        1 + cells["paper_error"].notna().any() / 2
+    marks = len(cells.drop_duplicates(["method", "kernel"])) * (
+        1.6 if cells["paper_error"].notna().any() else 1
     )
     for kind, panels, draw, size in (
-        ("errors", points, _draw_errors, (3.6, max(height, 1.5))),
+        ("errors", points, _draw_errors, (3.6, max(0.8 + 0.14 * marks, 1.5))),
         ("curves", curves, _draw_curves, (3.8, 3.0)),
     ):
         for page, start in enumerate(range(0, len(panels), _PANELS_A_PAGE)):
@@ -65,8 +65,8 @@ def _page(
     size: tuple[float, float],
 ) -> Figure:
     columns = 2 if len(panels) == 4 else min(len(panels), 3 if len(panels) <= 12 else 4)
-    if panels[0].along and len(panels) == 6 and run.summary["kernel"].isin(["gaussian"]).any():
-        columns = 2
+    if panels[0].along and run.summary["kernel"].nunique() > 1 and len(panels) % 2 == 0:
+        columns = 2 if len(panels) <= 6 else 4  # keep a data set's two kernels side by side
     heading = f"{title}: mean test error, with 95% intervals"
     figure, axes = style.panels(
         len(panels), columns, size, heading, " ".join(stats.caveats(run) + stats.label_notes(run))
@@ -76,7 +76,7 @@ def _page(
         ax.set_title(style.plain(panel.title, 42))
         handles |= draw(ax, run, panel)
     if len(handles) > 1 or panels[0].along:
-        style.legend(figure, handles)
+        style.legend(figure, handles, 6 if panels[0].along else 4)
     return figure
 
 
@@ -88,6 +88,7 @@ def _draw_errors(ax: Axes, run: Run, panel: Panel) -> Handles:
     offsets = (by_method.cumcount() - (by_method.transform("size") - 1) / 2) * (0.42 if has_paper else 0.3)
     heights = panel.cells["method"].map({name: row for row, name in enumerate(methods)}) + offsets
     handles: Handles = {}
+    look: dict[str, Any]
     for kernel, cells in panel.cells.groupby("kernel", sort=False):
         look = style.series(_KERNEL_SERIES.get(kernel, 3)) | {"linestyle": "none", "markersize": 4.5}
         label = "no kernel" if kernel == NO_KERNEL else kernel
@@ -102,7 +103,7 @@ def _draw_errors(ax: Axes, run: Run, panel: Panel) -> Handles:
     ax.set_yticks(range(len(methods)), [style.plain(stats.method_label(run, name), 24) for name in methods])
     ax.tick_params(axis="y", length=0)
     ax.set(ylim=(len(methods) - 0.5, -0.5), xlabel="test error")
-    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.grid(axis="x")
     handles |= _bayes_line(ax.axvline, run, panel)
     ax.set_xlim(left=max(ax.get_xlim()[0], -0.02 * ax.get_xlim()[1]))
@@ -115,7 +116,7 @@ def _curve_panels(name: str, cells: pd.DataFrame) -> Iterator[Panel]:
     along, other = sorted(stats.SIZE_COLUMNS, key=lambda column: -sizes[column].nunique())
     in_step = not sizes[along].duplicated().any() and sizes[other].nunique() > 1
     for count, group in [(None, cells)] if in_step else cells.groupby(other):
-        held = "" if in_step else f", {count:,} {_SIZE_NAMES[other]}"
+        held = "" if in_step else f", {count:,} {stats.SIZE_NAMES[other]}"
         kernels = [kernel for kernel in group["kernel"].unique() if kernel != NO_KERNEL]
         for kernel in kernels or [NO_KERNEL]:
             title = f"{name}{held}, {kernel}" if kernels else name + held
@@ -125,26 +126,31 @@ def _curve_panels(name: str, cells: pd.DataFrame) -> Iterator[Panel]:
 def _draw_curves(ax: Axes, run: Run, panel: Panel) -> Handles:
     handles: Handles = {}
     published: Handles = {}
-    for number, method in enumerate(stats.method_order(run)):
+    ticks = np.unique(panel.cells[panel.along])
+    logarithmic = ticks[0] > 0 and ticks[-1] >= 4 * ticks[0]
+    ax.set_xscale("log" if logarithmic else "linear")
+    methods = stats.method_order(run)
+    for number, method in enumerate(methods):
         cells = panel.cells[panel.cells["method"] == method].sort_values(panel.along)
         if cells.empty:
             continue
-        x, look = cells[panel.along], style.series(number) | {"markersize": 4.5, "linewidth": 1.3}
-        bars = ax.errorbar(x, cells["error"], yerr=cells["half_width"], elinewidth=0.7, capsize=2, **look)
+        # Each method steps aside by a little of the axis, so that the intervals do not hide each other.
+        aside = (number - (len(methods) - 1) / 2) * min(0.012, 0.07 / len(methods))
+        x = cells[panel.along]
+        x = x * (ticks[-1] / ticks[0]) ** aside if logarithmic else x + (ticks[-1] - ticks[0]) * aside
+        look: dict[str, Any] = style.series(number) | {"markersize": 4.5, "linewidth": 1.3}
+        bars = ax.errorbar(x, cells["error"], yerr=cells["half_width"], elinewidth=0.7, **look)
         handles[stats.method_label(run, method)] = bars.lines[0]
         if cells["paper_error"].notna().any():
-            hollow = look | {"linestyle": "none", "markerfacecolor": "white"}
-            (published["hollow: published"],) = ax.plot(x, cells["paper_error"], **hollow)
-    ticks = np.unique(panel.cells[panel.along])
-    if ticks[0] > 0 and ticks[-1] >= 4 * ticks[0]:
-        ax.set_xscale("log")
+            look |= {"linestyle": "none", "markerfacecolor": "white"}
+            (published["hollow: published"],) = ax.plot(x, cells["paper_error"], **look)
     ticks = ticks[:: math.ceil(len(ticks) / 7)]
     ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
     ax.set_xticks([], minor=True)
     errors = panel.cells["error"]
     if errors.max() > 100 * errors[errors > 0].min():
         ax.set_yscale("log", nonpositive="mask")
-    ax.set(xlabel=f"{_SIZE_NAMES[panel.along]} rows", ylabel="test error")
+    ax.set(xlabel=f"{stats.SIZE_NAMES[panel.along]} rows", ylabel="test error")
     ax.grid()
     return handles | published | _bayes_line(ax.axhline, run, panel)
 

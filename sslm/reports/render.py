@@ -104,10 +104,14 @@ def _padded(line: list[str], widths: list[int], block: list[int]) -> str:
 
 
 def _wrapped(text: str, width: int, indent: str = "") -> str:
-    options = {"break_long_words": False, "break_on_hyphens": False}
-    return (
-        textwrap.TextWrapper(max(width, 20), subsequent_indent=indent, **options).fill(printable(text)) + "\n"
+    lines = textwrap.wrap(
+        printable(text),
+        max(width, 20),
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
     )
+    return "".join(f"{line}\n" for line in lines)
 
 
 # An underscore inside a word is never emphasis. A colon, an at sign or "www." could start a link.

@@ -69,7 +69,8 @@ def legend(figure: Figure, handles: Mapping[str, Artist], columns: int = 6) -> N
     # A leading space keeps matplotlib from dropping a name that starts with an underscore.
     labels = [f" {plain(label)}" for label in handles]
     fitting = int(figure.get_figwidth() / (0.65 + 0.065 * max(map(len, labels))))
-    columns = max(1, min(columns, fitting))
+    rows = math.ceil(len(labels) / max(1, min(columns, fitting)))
+    columns = math.ceil(len(labels) / rows)
     figure.legend(list(handles.values()), labels, loc="outside lower center", ncols=columns, handlelength=3)
 
 

@@ -111,7 +111,7 @@ def _marks_note(cells: pd.DataFrame, rival: str | None) -> list[str]:
     if rival is None or cells["p"].isna().all():
         return []
     return [
-        f"{BETTER} lower, {WORSE} higher error than {rival}, by a two-sided paired t test at {stats.LEVEL:.0%}."
+        f"{BETTER} lower, {WORSE} higher error than {rival} (two-sided paired t test at {stats.LEVEL:.0%})."
     ]
 
 
@@ -161,46 +161,55 @@ def _rows(label: str, by_method: Mapping[str, Cell], *, methods: list[str], line
 
 
 def _standings_table(run: Run, title: str, cells: pd.DataFrame) -> list[Table]:
-    """One section for each size where sizes vary, since a mean over a learning curve would hide it."""
-    varies = cells.drop_duplicates(stats.case_columns(run)).duplicated(["dataset", *run.parameters]).any()
-    groups = cells.groupby("labeled") if varies else [(None, cells)]
+    """A section for each size where sizes vary, since a mean over a learning curve would hide them."""
+    cases, names = cells.drop_duplicates(stats.case_columns(run)), ["dataset", *run.parameters]
+    # The fewest columns that leave each data set once in a section.
+    splits: tuple[list[str], ...] = ([], ["labeled"], ["unlabeled"], stats.SIZE_COLUMNS)
+    columns = next(each for each in splits if not cases.duplicated([*names, *each]).any())
     sections = []
-    for labeled, group in groups:
+    for sizes, group in cells.groupby(columns) if columns else [((), cells)]:
         standings = stats.standings(run, group)
         methods = [standing.method for standing in standings]
         rows = [_standing_row(run, each, name_kernel=methods.count(each.method) > 1) for each in standings]
         if rows:
-            sections.append(Section(f"{labeled:,} labelled" if varies else "", "", rows))
+            name = " + ".join(
+                f"{size:,} {stats.SIZE_NAMES[by]}" for size, by in zip(sizes, columns, strict=True)
+            )
+            sections.append(Section(name, "", rows))
     if not sections:
         return []
-    caption = (
-        f"Ratio: the geometric mean, over the data sets, of the error divided by {stats.BASELINE}'s. "
-        "Worst loss: the most by which the error exceeds it on one data set."
-    )
-    header = ["ratio", "worst loss", "on", "data sets"]
-    return [
-        Table(
-            f"{title} against {stats.BASELINE}",
-            " ".join([caption, *stats.caveats(run)]),
-            header,
-            sections,
-            stats.label_notes(run),
-        )
+    header = ["ratio", "worst loss", "on", "data sets", *["mean Brier"] * (BRIER in cells)]
+    notes = [
+        f"ratio: the geometric mean over the data sets of error / {stats.BASELINE}'s error.",
+        f"worst loss: the greatest error - {stats.BASELINE}'s error on one data set.",
+        *stats.label_notes(run),
     ]
+    caption = " ".join([f"Each method against {stats.BASELINE}, on the same splits.", *stats.caveats(run)])
+    return [Table(title, caption, header, sections, notes)]
 
 
 def _standing_row(run: Run, standing: stats.Standing, name_kernel: bool) -> Row:
     label = stats.method_label(run, standing.method) + (f", {standing.kernel}" if name_kernel else "")
-    ratio = "undefined" if math.isnan(standing.ratio) else f"{standing.ratio:.3f}"
-    worst = stats.dataset_label(run, standing.worst_case)
-    return Row(
-        label, [Entry(text) for text in (ratio, f"{standing.worst_loss:+.3f}", worst, str(standing.cases))]
-    )
+    texts = [
+        "undefined" if math.isnan(standing.ratio) else f"{standing.ratio:.3f}",
+        f"{standing.worst_loss:+z.3f}",
+        standing.worst_case["dataset"],
+        str(len(standing.cells)),
+    ]
+    if BRIER in standing.cells:
+        brier = standing.cells[BRIER].astype(float).mean(skipna=False)
+        texts.append("" if math.isnan(brier) else format_error(brier))
+    return Row(label, [Entry(text) for text in texts])
 
 
 def summaries_csv(summaries: Sequence[tuple[str, pd.DataFrame]], name_runs: bool) -> str:
     """Titled summaries as one CSV table, whose last column may name each row's run."""
     frames = [summary.assign(run=as_text(title)) for title, summary in summaries if len(summary)]
-    table = pd.concat(frames) if frames else pd.DataFrame(columns=[*SUMMARY_COLUMNS, "run"])
+    table = (
+        pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=[*SUMMARY_COLUMNS, "run"])
+    )
+    # The summary has ten digits, and reading it may have added noise beyond them.
+    figures = table.select_dtypes(float).columns
+    table[figures] = table[figures].map(lambda value: float(f"{value:.10g}"))
     runs = table.pop("run")
     return to_csv(table.assign(run=runs) if name_runs else table)

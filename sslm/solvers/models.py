@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sslm.solvers.interface import Floats, Matrix
+from sslm.solvers.interface import Floats, Matrix, Model
 
 
 @dataclass(frozen=True)
@@ -47,3 +47,17 @@ class GaussianModel:
         used = np.flatnonzero(self.coefficients[point])
         coefficients = self.coefficients[point, used][None]
         return GaussianModel(self.support[used], coefficients, self.intercepts[[point]], self.sigma2)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One function less another."""
+
+    first: Model
+    second: Model
+
+    def scores(self, features: Matrix) -> Floats:
+        return self.first.scores(features) - self.second.scores(features)
+
+    def select(self, point: int) -> Difference:
+        return Difference(self.first.select(point), self.second.select(point))

@@ -15,7 +15,8 @@ import numpy as np
 
 from sslm.solvers import svm
 from sslm.solvers.compiling import lean
-from sslm.solvers.interface import Floats, Grid, GridFit, Problem, Settings
+from sslm.solvers.interface import Floats, Grid, GridFit, Integers, Problem, Settings
+from sslm.solvers.models import Difference
 from sslm.solvers.qp.levels import HI, LO, MID
 from sslm.solvers.qp.program import Program, run, solve
 from sslm.solvers.spaces import Space, space_for
@@ -25,8 +26,22 @@ LEAST_FALL = 1e-6
 _LANES = 24
 
 
-class Path(NamedTuple):
-    """The fits for one C1 and C2, along C3."""
+class Losses(NamedTuple):
+    labels: Floats
+    labeled_cost: float
+    unlabeled_cost: float
+    psi: bool
+
+
+class Starts(NamedTuple):
+    """For each C1, the SVM's values on all rows, and its ½‖w‖²."""
+
+    values: Floats
+    penalties: Floats
+
+
+class Fits(NamedTuple):
+    """Indexed by C1, C2 and C3."""
 
     theta: Floats
     values: Floats  # f on the labelled rows, g on the others
@@ -46,60 +61,78 @@ def fit_spsi(problem: Problem, grid: Grid, settings: Settings) -> Iterator[GridF
 
 def _fit_grid(space: Space, labels: Floats, grid: Grid, psi: bool) -> GridFit:
     n_labeled, n_rows = len(labels), space.n_rows
-    couplings = 1 / np.asarray(grid["C3"], float)
-    shape = len(grid["C1"]), len(grid["C2"]), len(couplings)
-    paths = Path(np.empty((*shape, n_rows)), np.empty((*shape, n_rows)), np.empty(shape), np.empty(shape))
-    starts = svm.fit_costs(space, labels, grid["C1"])
-    penalties = starts.objectives - svm.hinge_sums(labels, starts.training_scores[:, :n_labeled]) * grid["C1"]
+    labeled_costs, couplings = np.asarray(grid["C1"], float), 1 / np.asarray(grid["C3"], float)
+    shape = len(labeled_costs), len(grid["C2"]), len(couplings)
+    fits = Fits(np.empty((*shape, n_rows)), np.empty((*shape, n_rows)), np.empty(shape), np.empty(shape))
+    svms = svm.fit_costs(space, labels, grid["C1"])
+    hinge = svm.hinge_sums(labels, svms.training_scores[:, :n_labeled])
+    starts = Starts(np.ascontiguousarray(svms.training_scores), svms.objectives - labeled_costs * hinge)
     levels = np.zeros((3, n_rows))
     for j, unlabeled_cost in enumerate(grid["C2"]):
-        program = space.program(n_rows, n_labeled, _LANES if paths.objectives.size > 1 else 1)
-        for i, labeled_cost in enumerate(grid["C1"]):
-            losses = Losses(labels, float(labeled_cost), float(unlabeled_cost), psi)
-            path = Path(*(array[i, j] for array in paths))
-            run(_descend, program, losses, couplings, starts.training_scores[i], penalties[i], levels, path)
-    theta, values = paths.theta.reshape(-1, n_rows), paths.values.reshape(-1, n_rows)
-    intercepts = paths.intercepts.ravel()
+        program = space.program(n_rows, n_labeled, _LANES if fits.objectives.size > 1 else 1)
+        lossless_at = np.full(len(couplings), -1)
+        for i in np.argsort(labeled_costs):
+            losses = Losses(labels, float(labeled_costs[i]), float(unlabeled_cost), psi)
+            run(_fit_path, program, losses, couplings, starts, levels, lossless_at, fits, i, j)
+    theta, values = fits.theta.reshape(-1, n_rows), fits.values.reshape(-1, n_rows)
 
     # f − g = Σ_labelled θ_i (K(x_i, ·) + 1) / C3
-    extra = theta[:, :n_labeled] * np.tile(couplings, shape[0] * shape[1])[:, None]
-    values[:, n_labeled:] += space.training_scores(extra, extra.sum(axis=1))[:, n_labeled:]
-    theta_f = theta.copy()
-    theta_f[:, :n_labeled] += extra
-    model = space.model(theta_f, intercepts + extra.sum(axis=1))
-    return GridFit(model, values, paths.objectives.ravel(), gap_model=space.model(theta, intercepts))
-
-
-class Losses(NamedTuple):
-    labels: Floats
-    labeled_cost: float
-    unlabeled_cost: float
-    psi: bool
+    extra = (fits.theta[..., :n_labeled] * couplings[:, None]).reshape(-1, n_labeled)
+    difference = space.model(extra, extra.sum(axis=1))
+    on_rows = difference.scores(space.features)
+    on_rows[:, :n_labeled] = 0.0
+    values += on_rows
+    theta[:, :n_labeled] += extra
+    model = space.model(theta, fits.intercepts.ravel() + extra.sum(axis=1))
+    return GridFit(model, values, fits.objectives.ravel(), gap_model=Difference(model, difference))
 
 
 @lean
-def _descend(
+def _fit_path(
     program: Program,
     losses: Losses,
     couplings: Floats,
-    start: Floats,
-    start_penalty: float,
+    starts: Starts,
     levels: Floats,
-    path: Path,
+    lossless_at: Integers,
+    fits: Fits,
+    i: int,
+    j: int,
 ) -> None:
-    """For each C3, step from the starting SVM until the signs stop changing or s stops falling."""
-    start_objective = start_penalty + total_loss(losses, start)
-    for point in range(len(couplings)):
-        theta, values = path.theta[point], path.values[point]
-        objective, step = start_objective, 0
+    """For the i-th C1, the j-th C2 and each C3, step from the SVM until the signs settle or s stops falling.
+
+    If no step left a loss on any labelled row, every larger C1 takes the very same steps. `lossless_at`
+    records, for each C3, the C1 at which that happened.
+    """
+    start = starts.values[i]
+    start_objective = starts.penalties[i] + total_loss(losses, start)
+    for k in range(len(couplings)):
+        theta, values, known = fits.theta[i, j, k], fits.values[i, j, k], lossless_at[k]
+        if known >= 0:
+            for row in range(len(theta)):
+                theta[row], values[row] = fits.theta[known, j, k, row], fits.values[known, j, k, row]
+            fits.intercepts[i, j, k] = fits.intercepts[known, j, k]
+            fits.objectives[i, j, k] = fits.objectives[known, j, k]
+            continue
+        objective, step, lossless = start_objective, i - i, _lossless(losses.labels, start)
         linearize(losses, start, levels)
         while True:
-            intercept = solve(program, levels, couplings[point], step, theta, values)
+            intercept = solve(program, levels, couplings[k], step, theta, values)
+            lossless &= _lossless(losses.labels, values)
             before, objective = objective, _penalty(theta, values, intercept) + total_loss(losses, values)
             if before - objective < LEAST_FALL * objective or not linearize(losses, values, levels):
                 break
             step += 1
-        path.intercepts[point], path.objectives[point] = intercept, objective
+        fits.intercepts[i, j, k], fits.objectives[i, j, k] = intercept, objective
+        lossless_at[k] = i if lossless else -1
+
+
+@lean
+def _lossless(labels: Floats, values: Floats) -> bool:
+    least = 1.0
+    for row in range(len(labels)):
+        least = min(least, labels[row] * values[row])
+    return least > 1.0 - 1e-9
 
 
 @lean

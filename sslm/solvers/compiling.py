@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -58,3 +59,13 @@ def inner(function: _Function) -> _Function:
 def span(start: int, stop: int) -> range:
     """A range of unsigned indices. numba checks a signed index for wrap-around, which stops vectorising."""
     return range(np.uint64(start), np.uint64(stop))
+
+
+@intrinsic
+def larger(_: Any, left: Any, right: Any) -> Any:
+    """The larger of two floats. A running maximum vectorises with this, and not with numba's `max`."""
+
+    def generate(context: Any, builder: Any, signature: Any, pair: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *pair, flags=("fast",)), *pair, flags=("fast",))
+
+    return numba.float64(numba.float64, numba.float64), generate

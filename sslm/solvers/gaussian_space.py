@@ -11,7 +11,6 @@ from sslm.solvers.qp.program import Program
 from sslm.solvers.spaces import Space
 
 
-
 class GaussianSpace(Space):
     @cached_property
     def sigma2(self) -> float:

@@ -106,7 +106,9 @@ def _fit_path(
     """
     start = starts.values[i]
     start_objective = starts.penalties[i] + total_loss(losses, start)
-    for k in range(len(couplings)):
+    for turn in range(len(couplings)):
+        # Back and forth, so that each path starts warm from where the last one ended.
+        k = len(couplings) - 1 - turn if i & 1 else turn
         theta, values, known = fits.theta[i, j, k], fits.values[i, j, k], lossless_at[k]
         if known >= 0:
             for row in range(len(theta)):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from sslm.solvers.compiling import inner, lean
+import numpy as np
+
+from sslm.solvers.compiling import inner, larger, lean
 from sslm.solvers.interface import Floats
 from sslm.solvers.qp.levels import (
     HI,
@@ -84,19 +86,27 @@ def _sweep(space: Workspace, lane: Lane, levels: Floats, threshold: float, tol: 
     """Admit the rows whose violation was over `threshold` at the last refresh, if they still have one."""
     control, intercept = space.control[0], lane.status.intercept
     hi, mid, lo, slack = levels[HI], levels[MID], levels[LO], control.slack
+    theta, values, candidates, count = lane.theta, lane.values, space.order, 0
     for i in range(len(mid)):
-        value = lane.values[i] + intercept
-        below = least_value(lane.theta[i], hi[i], mid[i], slack) - value
-        above = value - greatest_value(lane.theta[i], mid[i], lo[i], slack)
-        space.order[i] = max(below, above) >= threshold
-    for row in range(len(mid)):
-        if space.order[row] and control.budget > 0.0:
-            value = current_value(space, lane, row)
-            least = least_value(lane.theta[row], hi[row], mid[row], slack)
-            kink = least if value < least else greatest_value(lane.theta[row], mid[row], lo[row], slack)
-            if max(least - value, value - kink) > max(0.25 * tol, _SWEEP_SHARE * threshold):
-                admit(space, lane, row, kink, kink - value)
-                settle(space, lane, levels)
+        below = least_value(theta[i], hi[i], mid[i], slack) - intercept - values[i]
+        above = values[i] + intercept - greatest_value(theta[i], mid[i], lo[i], slack)
+        candidates[i] = larger(below, above) >= threshold
+    for i in range(len(mid)):
+        wanted, candidates[np.uint64(count)] = candidates[i], i
+        count += wanted
+    # Once many candidates in a row turn out to be mended, a refresh finds the rest sooner.
+    patience, misses = len(mid) if control.factored else 4 + lane.status.size // 2, 0
+    for row in candidates[:count]:
+        value = current_value(space, lane, row)
+        least = least_value(theta[row], hi[row], mid[row], slack)
+        kink = least if value < least else greatest_value(theta[row], mid[row], lo[row], slack)
+        misses += 1
+        if max(least - value, value - kink) > max(0.25 * tol, _SWEEP_SHARE * threshold):
+            admit(space, lane, row, kink, kink - value)
+            settle(space, lane, levels)
+            misses = 0
+        if misses > patience or control.budget <= 0.0:
+            break
 
 
 @inner

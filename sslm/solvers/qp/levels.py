@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from sslm.solvers.compiling import inner, lean
+from sslm.solvers.compiling import inner, larger, lean
 from sslm.solvers.interface import Floats
 
 HI, MID, LO = 0, 1, 2
@@ -38,14 +38,12 @@ def greatest_value(theta: float, mid: float, lo: float, slack: float) -> float:
 @lean
 def intercept_range(theta: Floats, field: Floats, levels: Floats, slack: float) -> tuple[float, float]:
     """With field = Qθ, the least and greatest b that every row accepts. θ is optimal if they are in order."""
-    up, down = -UNBOUNDED, UNBOUNDED
-    hi, mid, lo = levels[HI], levels[MID], levels[LO]
+    up = minus_down = -UNBOUNDED
     for i in range(len(theta)):
-        least = least_value(theta[i], hi[i], mid[i], slack) - field[i]
-        greatest = greatest_value(theta[i], mid[i], lo[i], slack) - field[i]
-        up = least if least > up else up
-        down = greatest if greatest < down else down
-    return up, down
+        hi, mid, lo = levels[HI, i], levels[MID, i], levels[LO, i]
+        up = larger(up, least_value(theta[i], hi, mid, slack) - field[i])
+        minus_down = larger(minus_down, field[i] - greatest_value(theta[i], mid, lo, slack))
+    return up, -minus_down
 
 
 @lean

@@ -6,7 +6,7 @@ conditioned and many rows sit on a kink. They crawl where it is not.
 
 from __future__ import annotations
 
-from sslm.solvers.compiling import inner, lean
+from sslm.solvers.compiling import inner, larger, lean
 from sslm.solvers.interface import Floats
 from sslm.solvers.qp.levels import HI, LO, MID, UNBOUNDED, greatest_value, least_value
 
@@ -39,15 +39,14 @@ def step_pairs(
     rising = falling = 0
     change = 0.0
     for _ in range(steps):
-        up, down = -UNBOUNDED, UNBOUNDED
+        up = minus_down = -UNBOUNDED
         rising_row, falling_row = q[rising], q[falling]
         for k in range(len(theta)):
             value = field[k] + change * (rising_row[k] - falling_row[k])
-            want, limit = least[k] - value, greatest[k] - value
+            want, minus_limit = least[k] - value, value - greatest[k]
             field[k], scores[k] = value, want
-            up = want if want > up else up
-            down = limit if limit < down else down
-        if up - down <= tol:
+            up, minus_down = larger(up, want), larger(minus_down, minus_limit)
+        if up + minus_down <= tol:
             return True
         rising = _position(scores, up)
         rising_row, own, best = q[rising], diagonal[rising], 0.0
@@ -55,7 +54,7 @@ def step_pairs(
             gap = max(up - greatest[k] + field[k], 0.0)
             gain = gap * gap / max(own + diagonal[k] - 2.0 * rising_row[k], 1e-12)
             scores[k] = gain
-            best = gain if gain > best else best
+            best = larger(best, gain)
         falling = _position(scores, best)
 
         top = mid[rising] if least[rising] > 0.0 else hi[rising]

@@ -24,7 +24,6 @@ _FACTORED_ROWS = 1000
 _PAIR_STEPS = 3
 _SLICE = 300_000_000
 _ROUND_LIMIT = 20_000
-STATS = {"rounds": 0, "active": 0}
 
 
 @lean
@@ -51,7 +50,11 @@ class KernelCache:
         # The wider the rows, the more of them are support vectors, and the sooner all of K is wanted.
         self.whole = n <= min(600 + 6 * kernel.features.shape[1], 3000)
         if self.whole:
-            self.rows, self.slots, self.size = gaussian(kernel.features, kernel.features, kernel.sigma2), np.arange(n), n
+            self.rows, self.slots, self.size = (
+                gaussian(kernel.features, kernel.features, kernel.sigma2),
+                np.arange(n),
+                n,
+            )
 
     def add_rows(self, rows: Integers, weights: Floats, target: Floats) -> None:
         """target += weights @ K[rows]"""
@@ -190,15 +193,15 @@ class WorkingSetProgram:
         """Solve for the working set's θ, with the other rows fixed."""
         rows, q = self.block.rows, self.block.q
         theta, field, levels = self.theta[rows], field[rows], levels.take(rows, axis=1)
-        STATS["rounds"] += 1
         # Pairwise steps get about as long as the active-set method would need to factor the kink rows.
         on_kink = int((theta != levels).all(axis=0).sum())
         steps = min(_PAIR_STEPS * len(rows) + on_kink**3 // (2 * len(rows)), _SLICE // len(rows))
         if self.fit_intercept and step_pairs(q, levels, theta, field, tol, steps, np.empty((4, len(rows)))):
             return theta
         if (theta != levels).all(axis=0).sum() <= _FACTORED_ROWS or not self.fit_intercept:
-            STATS["active"] += 1
-            program = ActiveSetProgram(q[: len(rows), : len(rows)], False, 0, 1, self.fit_intercept, 0.5 * self.tol)
+            program = ActiveSetProgram(
+                q[: len(rows), : len(rows)], False, 0, 1, self.fit_intercept, 0.5 * self.tol
+            )
             program.start_from(theta, field)
             program.solve(levels, 0.0, 0, theta, field)
         return theta

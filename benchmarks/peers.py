@@ -15,6 +15,8 @@ import click
 
 # Each is `module.function`, which takes `measure.Options` and yields `measure.Comparison`s.
 ROWS = {
+    "cvxopt": "peer_cvxopt.against_cvxopt",
+    "libsvm": "peer_libsvm.against_libsvm",
     "svmlin": "peer_tsvm.against_svmlin",
     "qn-s3vm": "peer_tsvm.against_qn_s3vm",
 }

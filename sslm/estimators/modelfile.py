@@ -36,6 +36,7 @@ STORED_CLASSES = {
     "LinearModel": "sslm.solvers.models",
     "GaussianModel": "sslm.solvers.models",
     "GraphModel": "sslm.solvers.graph",
+    "AutoModel": "sslm.solvers.auto.model",
 }
 """The only classes that a file can name, and their modules. A new kind of model adds a line."""
 

@@ -1,0 +1,1 @@
+"""The mathematics of `auto`. Importing this or `model` loads only NumPy."""

@@ -38,6 +38,8 @@ class Settings:
     strategy: Strategy = "auto"
     """`exact` and `scalable` override the switch, by size, to low-rank kernels and sparse graphs."""
     seed: int = 0
+    start: Mapping[str, float] | None = None
+    """The parameters of the method that this one starts from; tuning fills them in."""
     progress: Callable[[str], None] | None = None
     """Told what a long fit is doing, a few times a second at most."""
 

@@ -28,6 +28,8 @@ class Method:
     uses_unlabeled: bool = True
     sees_hidden_labels: bool = False
     """The runner hands such a method every training row with its true label."""
+    starts_from: str | None = None
+    """A method whose tuned fit is this one's starting point."""
 
     def fit(self, problem: Problem, grid: Grid, settings: Settings) -> Iterator[GridFit]:
         """Yield the grid's fits for each labelling in turn."""
@@ -43,6 +45,7 @@ class Method:
 _SVM = {"C": powers_of_ten(-4, 6, 2)}
 _TSVM = {"C": powers_of_ten(-2, 3), "C_unlabeled": powers_of_ten(-2, 3)}
 _GRAPH = {"sigma": powers_of_ten(-8, 12, 4)}
+_ESPSI = {"C": powers_of_ten(-30, 30, 10)}
 _COUPLED = {"C1": powers_of_ten(-2, 2), "C2": (0.01, 1.0, 100.0), "C3": powers_of_ten(-8, 12, 4)}
 
 METHODS = {
@@ -53,6 +56,7 @@ METHODS = {
         Method("graph", "Harmonic scores (Zhu et al. 2003)", "graph.fit", _GRAPH, takes_kernel=False),
         Method("ssvm", "Large margin with the hinge loss (Wang and Shen 2007)", "ssvm.fit_ssvm", _COUPLED),
         Method("spsi", "Large margin with the psi loss (Wang and Shen 2007)", "ssvm.fit_spsi", _COUPLED),
+        Method("espsi", "Expected psi loss (Wang et al. 2009)", "espsi.fit", _ESPSI, starts_from="spsi"),
         Method(
             "svm_complete",
             "SVM that is given the hidden labels too: a floor",

@@ -51,15 +51,15 @@ class Fits(NamedTuple):
 
 def fit_ssvm(problem: Problem, grid: Grid, settings: Settings) -> Iterator[GridFit]:
     space = space_for(problem.features, settings)
-    return (_fit_grid(space, labels, grid, psi=False) for labels in problem.labels)
+    return (fit_grid(space, labels, grid, psi=False) for labels in problem.labels)
 
 
 def fit_spsi(problem: Problem, grid: Grid, settings: Settings) -> Iterator[GridFit]:
     space = space_for(problem.features, settings)
-    return (_fit_grid(space, labels, grid, psi=True) for labels in problem.labels)
+    return (fit_grid(space, labels, grid, psi=True) for labels in problem.labels)
 
 
-def _fit_grid(space: Space, labels: Floats, grid: Grid, psi: bool) -> GridFit:
+def fit_grid(space: Space, labels: Floats, grid: Grid, psi: bool) -> GridFit:
     n_labeled, n_rows = len(labels), space.n_rows
     labeled_costs, couplings = np.asarray(grid["C1"], float), 1 / np.asarray(grid["C3"], float)
     shape = len(labeled_costs), len(grid["C2"]), len(couplings)
@@ -121,7 +121,7 @@ def _fit_path(
         while True:
             intercept = solve(program, levels, couplings[k], step, theta, values)
             lossless &= _lossless(losses.labels, values)
-            before, objective = objective, _penalty(theta, values, intercept) + total_loss(losses, values)
+            before, objective = objective, penalty(theta, values, intercept) + total_loss(losses, values)
             if before - objective < LEAST_FALL * objective or not linearize(losses, values, levels):
                 break
             step += 1
@@ -175,7 +175,7 @@ def total_loss(losses: Losses, values: Floats) -> float:
 
 
 @lean
-def _penalty(theta: Floats, values: Floats, intercept: float) -> float:
+def penalty(theta: Floats, values: Floats, intercept: float) -> float:
     """The last two terms of s, which come to ½θ'Qθ."""
     total = 0.0
     for i in range(len(theta)):

@@ -10,6 +10,7 @@ from sslm.solvers.interface import Floats, Grid, GridFit, Problem, Settings
 from sslm.solvers.logistic import positive_probabilities
 from sslm.solvers.registry import Method
 from sslm.tuning.classes import Sample
+from sslm.tuning.start import with_start
 
 DEFAULT_TAU = 0.5
 _COMPLETE_DRAWS = 20
@@ -51,7 +52,7 @@ def estimate_errors(
     draws: int | None = None,
 ) -> GEResult:
     """Estimate every grid point's error from refits to perturbed labels, drawn from `settings.seed`."""
-    problem = sample.problem()
+    problem, settings = sample.problem(), with_start(method, sample, settings)
     features = problem.features if method.uses_unlabeled else problem.features[: problem.n_labeled]
     draws = draws or default_draws(method, problem.n_labeled)
     fits, estimates = [], []

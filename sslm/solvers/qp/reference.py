@@ -51,10 +51,14 @@ class CvxoptProgram:
     def _candidates(self, q: Floats, levels: Floats) -> Iterator[Floats]:
         # θ = 0 comes first: where Σθ = 0 allows nothing else, cvxopt has no interior to work in.
         yield np.zeros(len(q))
-        theta, intercept = self._interior_point(q, levels)
-        for _ in range(_SNAP_ROUNDS):
-            theta, intercept = self._snap(q, levels, theta, intercept)
-            yield theta.clip(levels[2], levels[0])
+        found = self._interior_point(q, levels)
+        # How far θ moves for a unit of z decides what counts as close; no one scale suits every QP.
+        natural = 1 / np.maximum(q.diagonal(), 1e-12)
+        for reach in (np.minimum(levels[0] - levels[2], natural), natural, 1e-4 * natural):
+            theta, intercept = found
+            for _ in range(_SNAP_ROUNDS):
+                theta, intercept = self._snap(q, levels, reach, theta, intercept)
+                yield theta.clip(levels[2], levels[0])
 
     def _interior_point(self, q: Floats, levels: Floats) -> tuple[Floats, float]:
         """Write θ as a part between mid and hi plus a part between lo and mid, which makes |θ − mid| linear."""
@@ -64,12 +68,14 @@ class CvxoptProgram:
         rows, size = parts % len(q), len(parts)
         # In units of each part's range, so that costs of 1e-5 and 1e3 can share a problem.
         unit = np.minimum((ends[0] - ends[1])[parts], 1.0)
+        # cvxopt's tolerances are partly absolute, so the objective is brought to a size of about 1 too.
+        share = unit / unit.max()
         identity = cvxopt.spdiag([1.0] * size)
-        balance = [cvxopt.matrix(unit[None]), cvxopt.matrix(0.0)] if self.fit_intercept else []
+        balance = [cvxopt.matrix(share[None]), cvxopt.matrix(0.0)] if self.fit_intercept else []
         try:
             result = cvxopt.solvers.qp(
-                cvxopt.matrix(q[np.ix_(rows, rows)] * np.outer(unit, unit)),
-                cvxopt.matrix(np.where(parts < len(q), unit, -unit)),
+                cvxopt.matrix(q[np.ix_(rows, rows)] * np.outer(unit, share)),
+                cvxopt.matrix(np.where(parts < len(q), share, -share)),
                 cvxopt.sparse([identity, -identity]),
                 cvxopt.matrix(np.concatenate([ends[0, parts] / unit, -ends[1, parts] / unit])),
                 *balance,
@@ -80,11 +86,12 @@ class CvxoptProgram:
         theta = np.bincount(rows, np.ravel(result["x"]) * unit, len(q))
         return theta, result["y"][0] if self.fit_intercept else 0.0
 
-    def _snap(self, q: Floats, levels: Floats, theta: Floats, intercept: float) -> tuple[Floats, float]:
+    def _snap(
+        self, q: Floats, levels: Floats, reach: Floats, theta: Floats, intercept: float
+    ) -> tuple[Floats, float]:
         """Put each θ on the level that it is close to, and the other rows exactly on their kinks."""
         hi, mid, lo = levels
         values = q @ theta + intercept
-        reach = np.minimum(hi - lo, 1 / np.maximum(q.diagonal(), 1e-12))
         above = np.clip(theta + reach * (-1 - values), mid, hi)
         below = np.clip(theta + reach * (1 - values), lo, mid)
         nearest = np.where(above > mid, above, below)

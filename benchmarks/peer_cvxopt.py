@@ -1,0 +1,47 @@
+"""The SSVM and SPSI grids beside the cvxopt back end.
+
+Ours is the time of the whole 315-point grid, divided by 315. cvxopt takes no warm start, so its time is the
+mean over a sample of single points that covers every pair of C1 and C2, with C3 at random. Errors and
+objectives are both sides' means at those points.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from measure import Comparison, Options, Run, Task, builtin_task, timed
+
+from sslm.datasets.builtin import BUILTIN
+from sslm.solvers.interface import Settings, grid_points
+from sslm.solvers.registry import METHODS
+
+_POINTS_A_SPLIT = 3
+
+
+def against_cvxopt(options: Options) -> Iterator[Comparison]:
+    for name in ("example1", "example2", "wbc", "mushroom", "spambase"):
+        sizes = BUILTIN[name].labeled, BUILTIN[name].unlabeled
+        if not options.allows(sum(sizes)):
+            continue
+        tasks = [builtin_task(name, *sizes, seed) for seed in options.seeds(10 if sum(sizes) > 200 else 20)]
+        for kernel in ("linear", "gaussian"):
+            for method in ("ssvm", "spsi"):
+                pairs = [_both(task, split, method, Settings(kernel)) for split, task in enumerate(tasks)]
+                yield Comparison(
+                    f"{method} grid, {name}, {kernel}", "cvxopt", 2000, *zip(*pairs, strict=True)
+                )
+
+
+def _both(task: Task, split: int, method: str, settings: Settings) -> tuple[Run, Run]:
+    grid, reference = METHODS[method].grid, replace(settings, backend="cvxopt")
+    points, path = grid_points(grid), len(grid["C3"])
+    cost_pairs = (_POINTS_A_SPLIT * split + np.arange(_POINTS_A_SPLIT)) % (len(points) // path)
+    sampled = cost_pairs * path + np.random.default_rng(split).integers(path, size=_POINTS_A_SPLIT)
+    # Untimed, to load both sides' code.
+    task.fit(method, grid, settings), task.fit("svm", {"C": [1.0]}, reference)
+    seconds, fit = timed(lambda: task.fit(method, grid, settings), 0.02)
+    errors = [task.error(fit.model.select(point).scores(task.test_features)[0]) for point in sampled]
+    ours = Run(seconds / len(points), np.mean(errors), fit.objectives[sampled].mean())
+    return ours, Run(*np.mean([task.run(method, points[point], reference) for point in sampled], axis=0))

@@ -1,0 +1,99 @@
+"""The solvers of the three-level QP, held to its duality gap."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from solver_samples import blobs, fit, gram
+
+from sslm.errors import ConvergenceError
+from sslm.solvers import kernels
+from sslm.solvers.qp import working_set
+from sslm.solvers.qp.levels import hinge_levels
+from sslm.solvers.qp.program import ActiveSetProgram
+from sslm.solvers.qp.reference import CvxoptProgram
+
+
+def random_levels(rng, n_rows):
+    """Any mix of hinge, ψ and unlabelled rows, with costs over three decades."""
+    kinds = np.array([[1, 1, 0], [0, -1, -1], [0, 0, -1], [1, 0, 0], [2, 1, 0], [0, -1, -2], [1, 0.3, -0.5]])
+    return np.ascontiguousarray(
+        kinds[rng.integers(len(kinds), size=n_rows)].T * 10 ** rng.uniform(-2, 1, n_rows)
+    )
+
+
+def assert_solves(program, kernel, levels, n_coupled=0, coupling=0.0, lane=0, fit_intercept=True):
+    q = kernel.copy()
+    q[:n_coupled, :n_coupled] += coupling * (kernel[:n_coupled, :n_coupled] + 1)
+    theta, z = np.empty((2, len(q)))
+    intercept = program.solve(levels, coupling, lane, theta, z)
+    hi, mid, lo = levels
+    assert (lo - 1e-9 <= theta).all() and (theta <= hi + 1e-9).all()
+    assert abs(theta.sum() if fit_intercept else intercept) < 1e-8
+    np.testing.assert_allclose(z, q @ theta + intercept, atol=1e-6)
+    losses = (hi - mid) * np.maximum(-1 - z, 0) + (mid - lo) * np.maximum(z - 1, 0) - mid * z
+    gap = losses.sum() + theta @ q @ theta + np.abs(theta - mid).sum()
+    assert -1e-7 < gap < 1e-6 * (hi - lo).sum()
+
+
+@settings(derandomize=True, deadline=None, max_examples=120)
+@given(
+    st.integers(0, 10**6),
+    st.integers(2, 50),
+    st.sampled_from(["factored", "linear", "gaussian", "cvxopt"]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_a_run_of_unrelated_qps_is_solved(seed, n_rows, form, fit_intercept, with_duplicates):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(n_rows, rng.integers(1, 6)))
+    rows = rows.round() if with_duplicates else rows
+    kernel, n_coupled = gram(rows, rows, "gaussian" if form == "gaussian" else "linear"), n_rows // 4
+    if form == "cvxopt":
+        program = CvxoptProgram(kernel, n_coupled, fit_intercept, 1e-6)
+    else:
+        factored = form == "factored"
+        program = ActiveSetProgram(rows if factored else kernel, factored, n_coupled, 3, fit_intercept, 1e-6)
+        program._fallback = lambda: pytest.fail("the fast path stalled")
+    for _ in range(4):
+        levels, coupling = random_levels(rng, n_rows), 10 ** rng.uniform(-3, 2)
+        assert_solves(program, kernel, levels, n_coupled, coupling, int(rng.integers(4)), fit_intercept)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize(("n_rows", "cache_bytes"), [(300, 1 << 30), (900, 1 << 30), (900, 1 << 20)])
+def test_working_sets_solve_it_whatever_the_cache_holds(monkeypatch, n_rows, cache_bytes, fit_intercept):
+    monkeypatch.setattr(working_set, "CACHE_BYTES", cache_bytes)
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(n_rows, 4))
+    program = working_set.WorkingSetProgram(kernels.GaussianKernel(rows, 4), 20, fit_intercept, 1e-6)
+    for coupling in (0.1, 10.0):
+        levels = random_levels(rng, n_rows)
+        assert_solves(program, gram(rows, rows, "gaussian"), levels, 20, coupling, 0, fit_intercept)
+
+
+def test_cvxopt_takes_over_when_the_fast_path_stalls(monkeypatch):
+    rows, labels = blobs(0, 40, 0)
+    monkeypatch.setattr("sslm.solvers.qp.program.advance", lambda *_: (False, 0.0))
+    program = ActiveSetProgram(rows, True, 0, 1, True, 1e-6)
+    program.step_limit = 0
+    assert_solves(program, rows @ rows.T, hinge_levels(labels, 1.0))
+
+
+def test_an_unconverged_answer_is_an_error():
+    rows, labels = blobs(0, 40, 0)
+    with pytest.raises(ConvergenceError, match="violation of 1e-30"):
+        fit("svm", rows, labels, {"C": 1}, backend="cvxopt", tol=1e-30)
+
+
+@pytest.mark.parametrize("backend", ["numba", "cvxopt"])
+def test_features_in_the_thousands_are_solved_like_a_larger_cost(backend):
+    rows, labels = blobs(0, 60, 0)
+    large = fit("svm", rows * 1000, labels, {"C": 0.1}, backend=backend)
+    small = fit("svm", rows, labels, {"C": 1e5})
+    np.testing.assert_allclose(large.training_scores, small.training_scores, atol=1e-3)
+
+
+def test_the_gaussian_kernel_keeps_its_digits_far_from_the_origin():
+    rows = np.random.default_rng(0).normal(size=(50, 3)) * [1, 3, 0.1] + 1e6
+    np.testing.assert_allclose(kernels.gaussian(rows, rows, 3), gram(rows, rows, "gaussian"), rtol=1e-12)

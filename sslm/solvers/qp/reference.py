@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,7 +14,9 @@ from sslm.solvers.interface import Floats
 from sslm.solvers.qp.levels import intercept_and_violation, intercept_range
 
 _OPTIONS = {"show_progress": False, "abstol": 1e-11, "reltol": 1e-10, "feastol": 1e-8, "maxiters": 60}
-_SNAP_ROUNDS = 20
+_SNAP_ROUNDS = 6
+# Near-duplicate kink rows make their system singular, and an undamped correction leaves the levels.
+_DAMPINGS = (1e-13, 1e-9, 1e-6, 1e-3)
 
 
 @dataclass(frozen=True)
@@ -54,10 +57,11 @@ class CvxoptProgram:
         found = self._interior_point(q, levels)
         # How far θ moves for a unit of z decides what counts as close; no one scale suits every QP.
         natural = 1 / np.maximum(q.diagonal(), 1e-12)
-        for reach in (np.minimum(levels[0] - levels[2], natural), natural, 1e-4 * natural):
+        reaches = np.minimum(levels[0] - levels[2], natural), natural, 1e-4 * natural
+        for reach, damping in itertools.product(reaches, _DAMPINGS):
             theta, intercept = found
             for _ in range(_SNAP_ROUNDS):
-                theta, intercept = self._snap(q, levels, reach, theta, intercept)
+                theta, intercept = self._snap(q, levels, reach, damping, theta, intercept)
                 yield theta.clip(levels[2], levels[0])
 
     def _interior_point(self, q: Floats, levels: Floats) -> tuple[Floats, float]:
@@ -87,7 +91,7 @@ class CvxoptProgram:
         return theta, result["y"][0] if self.fit_intercept else 0.0
 
     def _snap(
-        self, q: Floats, levels: Floats, reach: Floats, theta: Floats, intercept: float
+        self, q: Floats, levels: Floats, reach: Floats, damping: float, theta: Floats, intercept: float
     ) -> tuple[Floats, float]:
         """Put each θ on the level that it is close to, and the other rows exactly on their kinks."""
         hi, mid, lo = levels
@@ -101,8 +105,10 @@ class CvxoptProgram:
             return theta, intercept
         system = q[np.ix_(free, free)]
         errors = np.where(nearest > mid, -1.0, 1.0)[free] - q[free] @ theta - intercept
-        border = np.full((1, len(system)), self.fit_intercept * (system.diagonal().mean() or 1.0))
-        system = np.block([[system, border.T], [border, np.zeros((1, 1))]])
-        correction = np.linalg.lstsq(system, np.append(errors, -border[0, 0] * theta.sum()), rcond=1e-13)[0]
+        scale = system.diagonal().mean() or 1.0
+        system += damping * scale * np.eye(len(system))
+        border = np.full((1, len(system)), self.fit_intercept * scale)
+        system = np.block([[system, border.T], [border, np.full((1, 1), not self.fit_intercept)]])
+        correction = np.linalg.solve(system, np.append(errors, -border[0, 0] * theta.sum()))
         theta[free] += correction[:-1]
         return theta, intercept + border[0, 0] * correction[-1]

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -22,23 +23,28 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 MISSING = ("", "?", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "null", "nat", "\\n")
 """What stands for no value in any column, as `key` spells it."""
-MISSING_NUMBER = (*MISSING, "none", "-", "--", "–", "—", ".", "n.a.", "#div/0!", "#value!", "#ref!", "#num!")
-MISSING_NUMBER += ("#name?", "#null!")
+_SHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+MISSING_NUMBER = (*MISSING, *_SHEET_ERRORS, "none", "-", "--", "–", "—", ".", "n.a.")
+FEW_LEVELS = 12
 
 _PADDING = ' \t\r\n\0"\u00a0\u202f\u3000\u200b\ufeff'
 _WHOLE = re.compile(r"([+-]?(?:0|[1-9]\d{0,17}))(?:[.,]0{1,2}|\.0+)?")
+_JOINED_WORDS = re.compile(r"(?<=[^\W\d_]{2})[_-](?=[^\W\d_]{2})")
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$|^[+-]?inf(inity)?$"
-_CURRENCY = r"(us|[acr])?\p{Sc}|\b(usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|pln|kr\.?|zł)(\b|$)"
+_CURRENCY = r"(us|[acr])?\p{Sc}|\b(usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|pln|kr|rs|zł)(\.|\b|$)"
 _WITH_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?(e[+-]?\d+)?$"
 _WITH_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?(e[+-]?\d+)?$"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_LAST = r"^(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)\b"
 _TIME = r"^(([01]?\d|2[0-3]):\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?)$"
+_WEEKDAY = r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* )?"
 _DATE = "|".join(
     [
         r"^[12]\d{3}[-/.]\d\d?[-/.]\d\d?\b|^[12]\d{3}-\d\d-\d\dt",
         r"^\d\d?[-/.]\d\d?[-/.][12]\d{3}\b|^\d\d?/\d\d?/\d\d\b|^\d\d[-.]\d\d[-.]\d\d( |$)",
-        rf"^([a-z]+,? )?(\d\d?[a-z.]*[ -]{_MONTH},?[ -]|{_MONTH} \d\d?[a-z]*,? )(\d\d)?\d\d( +\d.*)?$",
+        r"^(19|20)\d\d[-/](0[1-9]|1[0-2])$|^(0?[1-9]|1[0-2])/(19|20)\d\d$",
+        rf"^{_WEEKDAY}(\d\d?[a-z.]*[ /-]?{_MONTH},?[ /-]?|{_MONTH} \d\d?[a-z]*,? )(\d\d)?\d\d(,? +\d.*)?$",
+        rf"^{_WEEKDAY}{_MONTH}( +\d\d? [\d:]+)?[ -][12]\d{{3}}$|^[12]\d{{3}}[ -]{_MONTH}[ -]\d\d?$",
         _TIME,
     ]
 )
@@ -55,8 +61,8 @@ def spelling(text: str) -> str:
 
 
 def key(text: str) -> str:
-    """What two spellings of one label or category share: `Yes` and `yes.`; `1`, `+1` and `1.0`."""
-    text = fold(spelling(text)).replace("−", "-")
+    """What spellings of one label or category share: `Yes`, `yes.`; `no_go`, `no go`; `+1`, `1.0`."""
+    text = _JOINED_WORDS.sub(" ", fold(spelling(text)).replace("−", "-"))
     if len(text) > 1:
         text = text.removesuffix(".")
     return str(int(whole[1])) if (whole := _WHOLE.fullmatch(text)) else text
@@ -134,9 +140,8 @@ def numbers(texts: pa.Array, unit: str = "") -> tuple[Floats, Floats]:
         rest = texts.filter(decorated)
         factor[decorated] = np.where(matches(rest, "%$"), 100, 1)
         for pattern, replacement in (
-            (rf"^'|{_CURRENCY}|%$" + (rf"|\Q{unit}\E$" if unit else ""), ""),
-            (r"(\d)[ '’](\d{3})\b", r"\1\2"),
-            (r"(\d)[ '’](\d{3})\b", r"\1\2"),
+            (rf"^'|^=\"|{_CURRENCY}|%$" + (rf"|\Q{unit}\E$" if unit else ""), ""),
+            (r"\b[ '’](\d{3})\b", r"\1"),
             (r"^ *(?:\( *([^-]+?) *\)|([^-]+?) *-) *$", r"-\1\2"),
             (r"^ *([+-]?) *(.*?) *$", r"\1\2"),
         ):
@@ -159,14 +164,23 @@ def _cast(texts: pa.Array, valid: Mask) -> Floats:
     return values
 
 
+def units(texts: pa.Array) -> pa.Array:
+    """What stands beside each number, as in `12 kg`, `5%` or `$3`; "" if nothing does."""
+    found = pc.replace_substring_regex(texts, r"""[\d.]e[+-]?\d|[\d\s.,'’"=()+-]""", "")
+    for code, sign in (r"^usd$|^us\$$", "$"), ("^eur$", "€"), ("^gbp$", "£"):
+        found = pc.replace_substring_regex(found, code, sign)
+    return found
+
+
 def common_unit(texts: pa.Array) -> str:
-    """The unit that follows nearly every number, as in `12 kg`; else ""."""
-    found = pc.extract_regex(texts[:1000], r"^[+-]?[\d.,' ]*\d ?(?P<unit>[\p{L}°/]{1,12}[23]?)$").drop_null()
-    if len(found) < 2:
+    """The most frequent unit, if most numbers are followed by one, as in `12 kg`; else ""."""
+    sample = texts[:1000]
+    found = pc.extract_regex(sample, r"^[+-]?[\d.,' ]*\d ?(?P<unit>[\p{L}°/]{1,12}[23]?)$").drop_null()
+    counts = Counter(found.field("unit").to_pylist())
+    # A few levels, such as 1st, 2nd and 3rd, are categories.
+    if len(found) < max(2, len(sample) / 2) or (len(counts) > 1 and len(sample) <= FEW_LEVELS):
         return ""
-    units = pc.value_counts(found.field("unit"))
-    top = int(np.argmax(units.field("counts").to_numpy()))
-    return units[top]["values"].as_py() if units[top]["counts"].as_py() >= 0.8 * min(len(texts), 1000) else ""
+    return counts.most_common(1)[0][0]
 
 
 def look_like_dates(texts: pa.Array) -> Mask:
@@ -193,6 +207,7 @@ def days(texts: pa.Array, order: str | None) -> Floats:
         (r"^(\d\d?[-/.]\d\d?[-/.])([0-6]\d)\b", r"\120\2"),
         (r"^(\d\d?[-/.]\d\d?[-/.])([7-9]\d)\b", r"\119\2"),
         (_YEAR_LAST, r"\3-\1-\2" if order == "mdy" else r"\3-\2-\1"),
+        (r"^(\d\d?)/(\d{4})$", r"\2-\1"),
         (_TIME, r"1970-01-01 \1"),
     ):
         texts = pc.replace_substring_regex(texts, pattern, replacement)

@@ -19,6 +19,8 @@ from sslm.datasets.files.source import Options, Rows, Source
 from sslm.errors import InputError
 
 _SAMPLE_ROWS = 500
+_MULTIPLIERS = ("%", "k", "m", "b", "mn", "bn")
+_LARGEST_FRACTION = 1.5
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,9 @@ class Column:
     style: str | None = None
     """The decimal mark or the order of day and month, where the training file showed one."""
     unit: str = ""
+    """What stood beside its numbers: `kg`, `%`, `$`."""
+    span: tuple[float, float] | None = None
+    """Its least and greatest value."""
     words: tuple[str, ...] = ()
     """For text: the words that each become a feature."""
 
@@ -60,6 +65,10 @@ class Cells:
     def present(self) -> Mask:
         """Which of the distinct texts stand for a value."""
         return ~cells.among(self.texts, [*cells.MISSING_NUMBER, *map(cells.fold, self.missing)])
+
+    @cached_property
+    def units(self) -> pa.Array:
+        return cells.units(self.texts)
 
     def readings(self, unit: str) -> tuple[Floats, Floats]:
         if unit not in self._readings:
@@ -133,6 +142,10 @@ class ColumnReader:
             point, comma = content.readings(column.unit)
             parsed = comma if self._decimal_mark(column, content) == "," else point
             values = self._complete(content, parsed, "a number")
+            if (cells.matches(content.texts, r"[^\d.,e+-]") & content.present).any():
+                self._refuse_other_units(column, content)
+        if column.unit in _MULTIPLIERS:
+            self._refuse_bare_numbers(column, content, values)
         if (huge := np.abs(values) > 1e150).any():
             at = int(np.argmax(huge))
             problem = "is infinite" if np.isinf(values[at]) else "is too large"
@@ -141,6 +154,24 @@ class ColumnReader:
                 f"{place}: {content.values[at]} {problem}. Put a number there, or empty the cell."
             )
         return values
+
+    def _refuse_other_units(self, column: Column, content: Cells) -> None:
+        """€5 is not $5, and 45% is not 45."""
+        if column.unit:
+            other = ~cells.among(content.units, ["", cells.units(pa.array([column.unit]))[0].as_py()])
+        else:
+            other = cells.among(content.units, ["%"]) & bool(
+                column.span and column.span[1] > _LARGEST_FRACTION
+            )
+        if (other := other & content.present).any():
+            raise self._stray(content, other, f"in {column.unit}" if column.unit else "a plain number")
+
+    def _refuse_bare_numbers(self, column: Column, content: Cells, values: Floats) -> None:
+        """Beside 12% or 12k, a bare 45 could be on either scale."""
+        bare = np.zeros(len(content.texts), bool)
+        bare[content.positions[np.abs(values) > _LARGEST_FRACTION * (column.unit == "%")]] = True
+        if (bare := bare & cells.among(content.units, [""])).any():
+            raise self._stray(content, bare, f"in {column.unit}")
 
     def _decimal_mark(self, column: Column, content: Cells) -> str:
         point, comma = content.readings(column.unit)
@@ -151,7 +182,8 @@ class ColumnReader:
             return self.styles.setdefault(column.name, "," if only_comma.sum() > only_point.sum() else ".")
         ambiguous = (point != comma) & ~np.isnan(point)
         if mark := self.decimal or column.style:
-            return mark
+            # Once rows were read by a mark, later rows that contradict it must be refused.
+            return self.styles.setdefault(column.name, mark) if ambiguous.any() else mark
         if self.source.separator != ";":
             ambiguous &= cells.matches(content.texts, ",")
         if ambiguous.any():
@@ -169,20 +201,24 @@ class ColumnReader:
         if not order and (fitting := cells.date_orders(content.texts)):
             order = self.date_order or column.style
             if len(fitting) == 1:
-                order = self.styles[column.name] = fitting.pop()
+                order = fitting.pop()
             elif not order:
                 row, text = content.first(cells.days(content.texts, "dmy") > cells.days(content.texts, "mdy"))
                 raise InputError(
                     f"{self._place(content, row)}: in dates such as {text!r}, the day or the month could "
                     "come first. Pass --dates dmy or --dates mdy."
                 )
+            self.styles[column.name] = order
         return self._complete(content, cells.days(content.texts, order), "a date")
 
     def _complete(self, content: Cells, parsed: Floats, kind: str) -> Floats:
         """Spread the distinct texts' values over the rows, unless one of them is a stray."""
         strays = np.isnan(parsed) & content.present
-        if not strays.any():
-            return np.where(content.present, parsed, np.nan)[content.positions]
+        if strays.any():
+            raise self._stray(content, strays, kind)
+        return np.where(content.present, parsed, np.nan)[content.positions]
+
+    def _stray(self, content: Cells, strays: Mask, kind: str) -> InputError:
         row, text = content.first(strays)
         others = int(strays[content.positions].sum()) - 1
         like = "the rest of the column" if self.training else "the column that the model was fitted to"
@@ -190,7 +226,7 @@ class ColumnReader:
         if self.training:
             fixes += f", --categorical {content.name!r} or --ignore {content.name!r}"
         more = f" ({others:,} more like it)" if others else ""
-        raise InputError(f"{self._place(content, row)}: {text!r} is not {kind} like {like}{more}. {fixes}.")
+        return InputError(f"{self._place(content, row)}: {text!r} is not {kind} like {like}{more}. {fixes}.")
 
     def _place(self, content: Cells, row: int) -> str:
         return f"{self.source.path}, row {row}, column {content.name!r}"

@@ -22,6 +22,8 @@ from sslm.datasets.files.source import HEAD_ROWS, Options, Rows, Source, Wanted,
 from sslm.errors import InputError
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+# A table holds too little prose to tell more code pages apart: chardet would read größe as Chinese.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251")
 _ENCODING_SAMPLE = 32 << 20
 _BLOCK = 2 << 20
 _ROWS_A_BLOCK = 1000
@@ -48,12 +50,13 @@ def open_delimited(path: Path, wanted: Wanted, options: Options) -> Source:
     block = min(max(_BLOCK, _ROWS_A_BLOCK * max(map(len, lines))), _LARGEST_BLOCK)
     parser = _Parser(path, encoding, separator, at + 1, len(header), shortest, usual, block)
     description = f"{encoding.removesuffix('-sig')} text, separated by {SEPARATORS.get(separator, separator)}"
+    if not options.encoding and not encoding.startswith("utf"):
+        description += " (if letters look wrong, pass --encoding)"
     return Source(path, header, parser.read, description, separator, encoding)
 
 
 def _encoding(path: Path, sample: bytes, given: str | None) -> str:
-    era = chardet.EncodingEra.MODERN_WEB
-    name = given or chardet.detect(sample, encoding_era=era, max_bytes=_ENCODING_SAMPLE)["encoding"]
+    name = given or chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)["encoding"]
     if name is None:
         raise InputError(
             f"{path} is not text. A workbook's name must end in .xlsx, a Parquet file's in .parquet."
@@ -62,7 +65,7 @@ def _encoding(path: Path, sample: bytes, given: str | None) -> str:
         "".encode(name)
     except LookupError:
         raise InputError(f"There is no encoding {name!r}. Try utf-8, cp1252 or utf-16.") from None
-    return "utf-8" if name == "ascii" else codecs.lookup(name).name
+    return codecs.lookup(name).name
 
 
 def _separator(lines: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from pathlib import Path
@@ -87,7 +88,8 @@ def _open_workbook(path: Path, wanted: Wanted, sheet_name: str | None) -> Source
             ]
             if not names:
                 raise InputError(f"{path} has no sheet {sheet_name!r}, only {listing(workbook.sheet_names)}.")
-            sheets = [workbook.get_sheet_by_name(name) for name in names]
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of merged cells
+                sheets = [workbook.get_sheet_by_name(name) for name in names]
     except calamine.CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}.") from error
     candidates = []
@@ -138,7 +140,7 @@ def _workbook_column(cells: Sequence[Any]) -> pa.Array:
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {int, float}:
         return pa.array(values, pa.float64())
-    if len(kinds) == 1 and issubclass(*kinds, (bool, date)):
+    if len(kinds) == 1 and issubclass(kinds.pop(), (bool, date)):
         return pa.array(values)
     return _texts(values)
 

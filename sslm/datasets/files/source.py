@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -81,12 +82,17 @@ class Source:
         return names
 
     def positions(self, wanted: Sequence[str]) -> list[int | None]:
-        """Find columns by name. Letter case and spaces count only where they tell two columns apart."""
+        """Find columns by name. Case, spaces and underscores count only where they tell two columns apart."""
         exact = {name: at for at, name in enumerate(self.names)}
-        folded = {fold(name): at for name, at in reversed(exact.items())}
         taken = {exact[name] for name in wanted if name in exact}
-        loose = {name: at for name, at in folded.items() if at not in taken}
-        return [exact[name] if name in exact else loose.get(fold(name)) for name in wanted]
+        loose: dict[str, list[int]] = {}
+        for name, at in exact.items():
+            if at not in taken:
+                loose.setdefault(name_key(name), []).append(at)
+        # A loose match must be the only one, in both directions.
+        sought = Counter(name_key(name) for name in wanted if name not in exact)
+        only = {key: found[0] for key, found in loose.items() if len(found) == sought[key] == 1}
+        return [exact.get(name, only.get(name_key(name))) for name in wanted]
 
     def position(self, name: str) -> int:
         (at,) = self.positions([name])
@@ -94,13 +100,20 @@ class Source:
             return at
         close = difflib.get_close_matches(name, self.names, 1)
         hint = f"Did you mean {close[0]!r}?" if close else f"Its header holds {listing(self.names)}."
+        if len(self.header) == 1 and self.separator:
+            hint = f"Its header is the one cell {listing(self.names)}; name its --separator."
         raise InputError(f"{self.path} has no column {name!r}. {hint}")
 
     def batches(self) -> Iterator[Rows]:
-        """The rows that hold anything."""
+        """The rows that hold more than dashes, or than the header again, as in files that were joined."""
         for rows in self.read():
-            if len(filled := rows.where(~_empty(rows.cells))):
+            if len(filled := rows.where(~_empty(rows.cells) & ~_repeats(rows.cells, self.header))):
                 yield filled
+
+
+def name_key(name: str) -> str:
+    """What `Support Calls`, `support_calls` and `supportCalls` share."""
+    return re.sub(r"[ _.-]", "", fold(name)) or name
 
 
 def _empty(cells: pa.Table) -> NDArray[np.bool_]:
@@ -108,24 +121,42 @@ def _empty(cells: pa.Table) -> NDArray[np.bool_]:
     for column in cells.columns:
         blank = column.is_null()
         if pa.types.is_string(column.type):
-            blank = pc.or_kleene(blank, pc.utf8_is_space(column))
+            blank = pc.or_kleene(blank, pc.equal(pc.utf8_trim(column, " \t\u00a0-"), ""))
         empty &= blank.to_numpy()
         if not empty.any():
             break
     return empty
 
 
+def _repeats(cells: pa.Table, header: Sequence[str]) -> NDArray[np.bool_]:
+    repeats = np.full(len(cells), len(header) > 1)
+    for column, name in zip(cells.columns, header, strict=True):
+        if column.type != pa.string() or not repeats.any():
+            return np.zeros(len(cells), bool)
+        repeats &= pc.equal(pc.utf8_trim(column.fill_null(""), " \ufeff"), name.strip()).to_numpy()
+    return repeats
+
+
 def find_header(head: Sequence[Sequence[str]], wanted: Wanted) -> tuple[int, int]:
     """The header's position among a file's first rows, and how many of the wanted names it holds.
 
-    Titles and notes above a table are narrower than it, so only rows over half as wide are considered.
+    Titles and notes above a table are narrower than it, so rows over half its usual width come first.
     """
     widths = [sum(bool(cell.strip()) for cell in row) for row in head]
-    names = {fold(name) for name in wanted.names}
-    wide = [at for at, width in enumerate(widths) if 2 * width > max(widths)]
-    matches = {at: len(names.intersection(map(fold, head[at]))) for at in wide}
-    best = max(matches, key=matches.__getitem__)
+    usual = np.percentile([width for width in widths if width], 75, method="higher")
+    names = {name_key(name) for name in wanted.names}
+    matches = [len(names.intersection(map(name_key, row))) for row in head]
+    wide = [2 * width > usual for width in widths]
+    best, first = max(range(len(head)), key=lambda at: (matches[at], wide[at])), wide.index(True)
+    if best > first and _is_data(head[best], head[best + 1 :], names):
+        best = first
     return best, matches[best]
+
+
+def _is_data(row: Sequence[str], below: Sequence[Sequence[str]], names: set[str]) -> bool:
+    """A wanted name that comes again lower in its column is a value, such as a label given as --target."""
+    named = [at for at, cell in enumerate(row) if name_key(cell) in names]
+    return any(other != row and all(other[at : at + 1] == [row[at]] for at in named) for other in below)
 
 
 def listing(names: Sequence[str], most: int = 8) -> str:

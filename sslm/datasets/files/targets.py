@@ -15,6 +15,8 @@ from sslm.errors import InputError
 
 MAX_CLASSES = 100
 _NO_LABEL = (*cells.MISSING, "unlabeled", "unlabelled")
+_YES_OR_NO = dict.fromkeys(["yes", "y", "true", "t", "1"], "yes")
+_YES_OR_NO |= dict.fromkeys(["no", "n", "false", "f", "0"], "no")
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 
 
@@ -27,6 +29,7 @@ def read_classes(
         raise _too_many(place, len(texts))
     markers = {*_NO_LABEL, cells.key(unlabeled or "")}
     keys = [cells.key(text) for text in texts.to_pylist()]
+    keys = _yes_or_no(keys, markers)
     spellings: dict[str, Counter[str]] = {}
     for key, text, count in zip(keys, texts.to_pylist(), np.bincount(positions).tolist(), strict=True):
         if key not in markers:
@@ -51,16 +54,34 @@ def read_classes(
     return np.array([codes.get(key, -1) for key in keys], np.int64)[positions], names
 
 
+def _yes_or_no(keys: list[str], markers: set[str]) -> list[str]:
+    """Join `Y` to `yes`; and `TRUE` and `1` too, where every label means yes or no."""
+    labels = set(keys) - markers
+    if labels <= set(_YES_OR_NO) and any(len(label) > 1 for label in labels):
+        joined = {label: _YES_OR_NO[label] for label in labels}
+    else:
+        joined = {word[0]: word for word in ("yes", "no") if word in labels and word[0] in labels}
+    return [joined.get(key, key) for key in keys]
+
+
 def _refuse_likely_marker(place: str, counts: dict[str, int], n_rows: int) -> None:
     """Learning the mark of unlabelled rows as a class would go unnoticed, so ask."""
     if len(counts) < 3:
         return
-    for marker in ("-1", "-", "unknown", "none", "tbd"):
+    for marker, count in sorted(counts.items(), key=lambda item: -item[1]):
         others = [key for key in counts if key != marker]
-        among_words = marker == "-1" and not any(_NUMBER.fullmatch(key) for key in others)
-        if marker in counts and (among_words or 2 * counts[marker] > n_rows):
+        most, no_blanks = 2 * count > n_rows, sum(counts.values()) == n_rows
+        if marker == "-1":
+            likely = no_blanks or most or not any(_NUMBER.fullmatch(key) for key in others)
+        elif marker == "0":
+            likely = most and no_blanks and set(others) == {"-1", "1"}
+        elif not any(map(str.isalnum, marker)):
+            likely = all(any(map(str.isalnum, key)) for key in others)
+        else:
+            likely = most and marker in ("unknown", "none", "tbd", "todo", "pending", "99", "999", "-999")
+        if likely:
             raise InputError(
-                f"{place} holds {marker!r} in {counts[marker]:,} of {n_rows:,} rows, beside "
+                f"{place} holds {marker!r} in {count:,} of {n_rows:,} rows, beside "
                 f"{listing(others)}. If it marks unlabelled rows, pass --unlabeled={marker}; "
                 "if it is a class, pass --unlabeled=NA."
             )

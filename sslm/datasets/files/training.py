@@ -13,15 +13,13 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sslm.datasets.files import cells
-from sslm.datasets.files.columns import Column, ColumnReader
+from sslm.datasets.files.columns import Cells, Column, ColumnReader
+from sslm.datasets.files.footers import footer_rows
 from sslm.datasets.files.formats import is_svmlight, open_table, reading
 from sslm.datasets.files.source import Options, Progress, Rows, Source, Wanted
 from sslm.datasets.files.targets import read_classes
 from sslm.datasets.files.treatment import FREE_TEXT, Treatment, treat
 from sslm.errors import InputError
-
-_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "average", "mean")
 
 
 @dataclass(frozen=True)
@@ -110,9 +108,9 @@ def _read_table(
         raise InputError(f"{path} has two columns named {target!r}. Rename one of them.")
     asked = {at: role for role, given in roles.items() for at in _positions(source, given)}
     rows, description = _all_rows(source, progress), source.description
-    if _ends_with_totals(rows, target_at):
-        description += f"; row {rows.numbers[-1]} holds totals and is left out"
-        rows = Rows(rows.cells[:-1], rows.numbers[:-1])
+    if footer := footer_rows(rows, target_at):
+        description += f"; the totals or notes from row {rows.numbers[-footer]} on are left out"
+        rows = Rows(rows.cells[:-footer], rows.numbers[:-footer])
     labels = rows.cells.column(target_at).combine_chunks()
     classes, class_names = read_classes(labels, f"{path}, column {names[target_at]!r}", unlabeled)
 
@@ -125,7 +123,11 @@ def _read_table(
     for at in candidates:
         if progress:
             progress(f"Reading column {at + 1:,} of {len(names):,}")
-        treatments[names[at]] = treat(reader, reader.cells(rows, at, names[at]), asked.get(at))
+        content = reader.cells(rows, at, names[at])
+        if at not in asked and _only_where_labeled(content, classes):
+            treatments[names[at]] = Treatment("left out: filled only in labelled rows (--keep uses it)")
+        else:
+            treatments[names[at]] = treat(reader, content, asked.get(at))
     if not any(treatment.column for treatment in treatments.values()):
         for at in candidates:
             if treatments[names[at]].summary == FREE_TEXT:
@@ -137,7 +139,7 @@ def _read_table(
         raise InputError(f"{path} has no column to learn from beside the labels.{''.join(reasons)}")
 
     numbers = rows.numbers
-    del rows, labels
+    del rows, labels, content
     pa.default_memory_pool().release_unused()
     features = {
         name: values for treatment in treatments.values() for name, values in treatment.features.items()
@@ -165,14 +167,11 @@ def _all_rows(source: Source, progress: Progress | None) -> Rows:
     return Rows(table, np.concatenate([rows.numbers for rows in batches]))
 
 
-def _ends_with_totals(rows: Rows, target_at: int) -> bool:
-    """Whether the last row has no label, and a word such as `Total` that stands nowhere above it."""
-    last = [
-        "" if (cell := column[-1].as_py()) is None else cells.key(str(cell)) for column in rows.cells.columns
-    ]
-    at = next((at for at, text in enumerate(last) if text), 0)
-    if last[at].rstrip(":") not in _TOTALS or len(rows) < 2:
+def _only_where_labeled(content: Cells, classes: NDArray[np.int64]) -> bool:
+    """Whether a column was filled in along with the labels, as a reason or a reviewer's name is."""
+    unlabeled = classes < 0
+    if content.values.null_count < unlabeled.sum():
         return False
-    above = cells.tidy(cells.as_text(rows.cells.column(at)[:-1].combine_chunks()))
-    sums = all(not any(map(str.isalpha, text)) for text in last[at + 1 :])
-    return (sums or at == target_at) and not cells.among(above, [last[at]]).any()
+    filled = content.values.is_valid().to_numpy(zero_copy_only=False)
+    by_chance = (1 - filled[~unlabeled].mean()) ** unlabeled.sum()
+    return bool(unlabeled.sum() >= 10 and not filled[unlabeled].any() and by_chance < 1e-3)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,10 +21,11 @@ FREE_TEXT = "left out: free text (--text uses its words)"
 _IDENTIFIER = "left out: identifies rows (--keep uses it)"
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)([\W_]|$)|(^|[\W_])(key|no|nr|number|#)\.?$|^(index|idx|row|rowid|serial)$)"
+    r"|(?i:^(user|customer|client|order|product|item|patient|record|row)id$|(^|[\W_])(phone|mobile|tel)$)"
     r"|[a-z](Id|ID|No|Number)$|^\(column \d+\)$|^Unnamed: \d+$|^__index_level_"
 )
+_CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode|plz)$)|[a-z](Id|ID|Code)$")
 _MOST_WORDS = 200
-_FEW_LEVELS = 12
 _ENOUGH_ROWS = 20
 
 
@@ -59,28 +61,38 @@ def treat(reader: ColumnReader, content: Cells, asked: str | None) -> Treatment:
             return Treatment(_IDENTIFIER)
     unit = cells.common_unit(content.texts.filter(content.present))
     point, comma = content.readings(unit)
-    if _mostly(~np.isnan(point) | ~np.isnan(comma), counts):
+    numeric = (~np.isnan(point) | ~np.isnan(comma)) & content.present
+    if unit or _mostly(numeric, content, counts):
+        unit = unit or _sign(content, numeric)
         return _measured(reader, content, Column(content.name, "number", unit=unit), keep)
-    if _mostly(cells.look_like_dates(content.texts), counts):
+    if _mostly(cells.look_like_dates(content.texts), content, counts):
         return _measured(reader, content, Column(content.name, "date"), keep=True)
     if not keep and content.present.sum() > max(counts.sum() / 2, _ENOUGH_ROWS / 2):
         if pc.mean(pc.count_substring(content.texts, " ")).as_py() >= 2:
             return Treatment(FREE_TEXT)
         if nearly_distinct:
-            return Treatment(_IDENTIFIER)
+            return Treatment("left out: text that differs in nearly every row (--keep uses it)")
     return _categories(reader, content)
 
 
-def _mostly(parsed: Mask, counts: np.ndarray) -> bool:
+def _sign(content: Cells, numeric: Mask) -> str:
+    """The currency or percent sign that most of the numbers with a sign bear."""
+    signs = Counter(content.units.filter(numeric & ~cells.among(content.units, [""]))[:1000].to_pylist())
+    return signs.most_common(1)[0][0] if signs else ""
+
+
+def _mostly(parsed: Mask, content: Cells, counts: np.ndarray) -> bool:
     """Whether a column is of the kind that some of its texts parse as, which makes the others strays.
 
-    A short scale such as 1, 2, 3, 4+ is not: it has few levels, and each of its words is common.
+    Short scales such as 1, 2, 3, 4+ or 0, 1, unsure are not, if each of their other levels is common.
     """
     good, strays = counts[parsed & (counts > 0)], counts[~parsed & (counts > 0)]
     if not len(strays) or not len(good):
         return bool(len(good))
-    if len(good) + len(strays) <= _FEW_LEVELS and strays.min() >= max(3, counts.sum() / 50):
-        return False
+    if len(good) + len(strays) <= cells.FEW_LEVELS and strays.min() >= max(3, counts.sum() / 50):
+        graded = cells.matches(content.texts, r"\d")[~parsed & (counts > 0)].all()
+        if graded or len(good) <= 2:
+            return False
     return bool(good.sum() > strays.sum() or len(good) > len(strays))
 
 
@@ -94,6 +106,8 @@ def _measured(
         return Treatment("left out: one value throughout" if len(values) else "left out: empty")
     if not keep and _identifies(column.name, values):
         return Treatment(_IDENTIFIER)
+    if not keep and _CODE_NAME.search(column.name) and not (values % 1).any():
+        return _categories(reader, content)
     style = reader.styles.get(column.name) or (
         reader.decimal if column.kind == "number" else reader.date_order
     )
@@ -104,16 +118,17 @@ def _measured(
     summary += f" in {column.unit}" if column.unit else ""
     if missing := len(plain) - len(values):
         summary += f"; {missing:,} missing, filled with the median"
-    return Treatment(summary, replace(column, style=style), {column.name: plain})
+    span = float(values.min()), float(values.max())
+    return Treatment(summary, replace(column, style=style, span=span), {column.name: plain})
 
 
 def _identifies(name: str, values: Floats) -> bool:
-    """Whole numbers that count the rows, or that hardly repeat under a name such as `id`."""
+    """Whole numbers that count the rows, gaps allowed, or hardly repeat under a name such as `id`."""
     if (values[:100] % 1).any() or (values % 1).any():
         return False
     if _ID_NAME.search(name):
         return len(np.unique(values)) >= 0.9 * len(values)
-    counts_rows = len(values) >= _ENOUGH_ROWS and np.ptp(values) == len(values) - 1
+    counts_rows = len(values) >= _ENOUGH_ROWS and np.ptp(values) < 1.5 * len(values)
     return bool(counts_rows and len(np.unique(values)) == len(values))
 
 

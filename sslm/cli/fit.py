@@ -142,7 +142,10 @@ def _parameters(method: str, kernel: str | None, fixed: tuple[str, ...]) -> dict
     for name, _, value in (setting.partition("=") for setting in fixed):
         if name not in known:
             raise InputError(f"{method} has no parameter {name!r}. It takes {', '.join(known)}.")
-        parameters[name] = click.FloatRange(0, math.inf, True, True).convert(value, None, None)
+        try:
+            parameters[name] = float(value)
+        except ValueError:
+            raise InputError(f"--param {name} needs a number, as in {name}=0.1, not {value!r}.") from None
     return parameters
 
 
@@ -183,7 +186,7 @@ def _fit_tuned(
         estimator.fit(matrix, table.classes, progress)
     model = SavedModel(method, fixed, table.class_names, table.layout, encoder, estimator.model_)
     unlabeled = np.flatnonzero(table.classes < 0)
-    scores = model.predict(table.features)[1][unlabeled] if count else []
+    scores = model.predict(table.features)[1][unlabeled] if count else np.empty(0)
     return _Fit(model, estimator.transduction_, unlabeled[np.argsort(scores, kind="stable")[:count]])
 
 
@@ -195,6 +198,7 @@ def _refuse_long_tuning(table: TrainingData, method: str, grid: dict[str, Any]) 
     rows = len(table.classes) if METHODS[method].uses_unlabeled else labeled
     fits = math.prod(map(len, grid.values())) * (1 + min(labeled, MOST_DEFAULT_DRAWS))
     fits *= 1 if n_classes == 2 else n_classes
+    fits *= math.isqrt(rows) if method == "espsi" else 1  # its weighted fits
     if rows * fits > _MOST_TUNING_WORK:
         settings = " ".join(f"--param {name}=1" for name in grid)
         raise InputError(
@@ -209,6 +213,8 @@ def _report_reading(path: Path, table: TrainingData) -> None:
     click.echo(
         f"{len(table.classes):,} rows: {len(table.classes) - unlabeled:,} labelled, {unlabeled:,} unlabelled"
     )
+    if not unlabeled:
+        click.echo("If one of the labels means that a row has none, name it with --unlabeled.")
     if table.treatments:
         click.echo("\nColumns")
         listed = list(table.treatments.items())
@@ -223,13 +229,16 @@ def _report_fit(table: TrainingData, fit: _Fit) -> None:
     import numpy as np
 
     given = table.classes >= 0
-    counts = (
+    counts = [
         np.bincount(part, minlength=len(table.class_names)).tolist()
         for part in (fit.classes[given], fit.classes[~given])
-    )
+    ]
     click.echo("\nClasses")
     names = [printable(name) for name in table.class_names]
     echo_columns([("label", "labelled", "predicted"), *zip(names, *counts, strict=True)], "  ")
+    for code in np.flatnonzero(np.equal(counts[0], 1)) if len(names) > 2 else ():
+        row = table.row_numbers[table.classes == code][0]
+        click.echo(f"Only row {row} is labelled {table.class_names[code]!r}. If that is a slip, correct it.")
     settings = [
         f"{name} = {value if name == 'kernel' else f'{value:.3g}'}"
         for name, value in fit.model.parameters.items()

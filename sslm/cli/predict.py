@@ -81,6 +81,7 @@ class _Tally:
         self.classes = Counter[str](dict.fromkeys(model.class_names, 0))
         self.unseen = Counter[str]()
         self.examples: dict[str, str] = {}
+        self.filled, self.far = Counter[str](), Counter[str]()
 
     def predicted(self, batches: Batches, progress: Callable[[str], None]) -> Iterator[Batch]:
         import numpy as np
@@ -91,6 +92,7 @@ class _Tally:
             classes, scores = self.model.predict(features)
             self.classes.update(dict(zip(names, np.bincount(classes).tolist(), strict=False)))
             self._count_unseen(features)
+            self._count_strange_values(features)
             progress(f"Predicted {self.classes.total():,} rows")
             yield [*cells, pa.array(names).take(classes), pa.array(scores.round(_SCORE_DECIMALS))]
 
@@ -101,6 +103,14 @@ class _Tally:
                 self.unseen[column.name] += int(column.isin(new).sum())
                 self.examples.setdefault(column.name, new[0])
 
+    def _count_strange_values(self, features: Any) -> None:
+        for column in self.model.layout.columns:
+            if column.kind != "text":
+                self.filled[column.name] += int(features[column.name].count())
+            if column.span:
+                (low, high), values = column.span, features[column.name].to_numpy()
+                self.far[column.name] += int(((values < 2 * low - high) | (values > 2 * high - low)).sum())
+
     def notes(self) -> Iterator[str]:
         counts = ", ".join(f"{count:,} {name}" for name, count in self.classes.items())
         yield f"Predicted {self.classes.total():,} rows: {counts}."
@@ -109,3 +119,11 @@ class _Tally:
                 f"Column {name!r}: {count:,} of them hold a category that the model does not know, such as "
                 f"{self.examples[name]!r}. The other columns decide those rows."
             )
+        for name, filled in self.filled.items():
+            if not filled:
+                yield f"Column {name!r} is empty. The other columns decide."
+            elif 2 * (count := self.far[name]) > filled:
+                yield (
+                    f"Column {name!r}: {count:,} values lie far outside those that the model was fitted to. "
+                    "Check that the units are the same."
+                )

@@ -13,9 +13,9 @@ from typing import Any
 
 import click
 
-_QUIET_SECONDS = 1
+_QUIET_SECONDS = 1.0
 _TERMINAL_SECONDS = 0.2
-_LOG_SECONDS = 5
+_LOG_SECONDS = 5.0
 
 
 def _one_character(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:

@@ -25,7 +25,7 @@ class DegenerateKernelWarning(UserWarning):
 
 
 def positive(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, float | int | Real) or not 0 < value < math.inf:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{name} must be a positive number, not {value!r}.")
     return float(value)
 
@@ -37,7 +37,7 @@ def one_of(name: str, value: Any, choices: tuple[Any, ...]) -> Any:
 
 
 def seed_of(random_state: Any) -> int:
-    if isinstance(random_state, int | Integral) and random_state >= 0:
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
         return int(random_state)
     return int(check_random_state(random_state).randint(2**31))
 

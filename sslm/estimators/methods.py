@@ -182,7 +182,9 @@ class ESPSI(MarginClassifier):
     """Efficient large-margin semi-supervised learning (Wang, Shen and Pan 2009).
 
     Minimises C·[mean_labelled ψ(y f) + mean_unlabelled (p ψ(f) + (1 − p) ψ(−f))] + ½‖w‖², and estimates
-    p = P(y = +1 | x) again from each fit. See `sslm.estimators.methods` for the shared parameters.
+    p = P(y = +1 | x) again from each fit, starting from an SPSI that is tuned by estimated error. Since the
+    losses are means, C is larger than an SVM's. `sigma2=None` means the squared median distance between
+    labelled rows of different classes. See `sslm.estimators.methods` for the shared parameters.
 
     >>> X, y = [[-2.0], [2.0], [-1.5], [-1.0], [1.0], [1.5]], [0, 1, -1, -1, -1, -1]
     >>> ESPSI(C=10).fit(X, y).predict([[-3.0], [3.0]]).tolist()
@@ -193,7 +195,7 @@ class ESPSI(MarginClassifier):
 
     def __init__(
         self,
-        C: float = 1.0,
+        C: float = 100.0,
         *,
         kernel: Kernel = "linear",
         sigma2: float | None = None,
@@ -211,6 +213,10 @@ class ESPSI(MarginClassifier):
         self.strategy = strategy
         self.unlabeled = unlabeled
         self.random_state = random_state
+
+    def _check_kernel(self, sample: Sample) -> None:
+        if self.sigma2 is not None:  # Otherwise the width suits the rows.
+            super()._check_kernel(sample)
 
 
 class GraphClassifier(MethodClassifier):

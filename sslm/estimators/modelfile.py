@@ -174,6 +174,9 @@ def _unpack(packed: Any, archive: zipfile.ZipFile, arrays: dict[int, np.ndarray]
         matrix.check_format()
         return matrix
     if kind not in STORED_CLASSES:
-        raise ValueError(f"it names {kind!r}, which sslm {__version__} does not know")
+        raise _NewerError(
+            f"{archive.filename} holds a {kind!r}, which sslm {__version__} does not know. "
+            "Upgrade sslm, or fit the model again."
+        )
     fields = {name: _unpack(item, archive, arrays) for name, item in content.items()}
     return getattr(importlib.import_module(STORED_CLASSES[kind]), kind)(**fields)

@@ -79,9 +79,10 @@ class GESearch(MetaEstimatorMixin, SemiSupervisedClassifier):
             }
             errors.append(self._estimate(estimator, grid, rows, labels, progress))
             points += [{name: (choice | point)[name] for name in given} for point in grid_points(grid)]
-        self.results_ = {"params": points, "error": np.concatenate(errors)}
-        best = GEResult([], np.concatenate(errors)).best
-        self.best_params_, self.best_error_ = points[best], float(self.results_["error"][best])
+        estimates = np.concatenate(errors)
+        self.results_ = {"params": points, "error": estimates}
+        best = GEResult([], estimates).best
+        self.best_params_, self.best_error_ = points[best], float(estimates[best])
         chosen = clone(self.estimator).set_params(**self.best_params_, unlabeled=self._marker)
         self.best_estimator_ = chosen.fit(X, y, progress)
         self.classes_, self.transduction_ = chosen.classes_, chosen.transduction_

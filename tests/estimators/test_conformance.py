@@ -5,7 +5,7 @@ import doctest
 import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
-from sslm import SPSI, SSVM, SVM, TSVM, GESearch, GraphClassifier
+from sslm import ESPSI, SPSI, SSVM, SVM, TSVM, GESearch, GraphClassifier
 from sslm.estimators import methods, selection
 
 EXPECTED_FAILURES = {
@@ -23,12 +23,14 @@ EXPECTED_FAILURES = {
         TSVM(),
         SSVM(kernel="gaussian"),
         SPSI(),
+        ESPSI(),
         GraphClassifier(),
         GESearch(SVM(), {"C": [0.1, 1]}, draws=2),
     ],
     ids=repr,
 )
-def test_scikit_learns_checks(estimator):
+def test_scikit_learns_checks(estimator, monkeypatch):
+    monkeypatch.setattr("sslm.tuning.start._MOST_DRAWS", 2)  # for time
     results = check_estimator(estimator, expected_failed_checks=EXPECTED_FAILURES, on_fail=None)
     assert len(results) > 40
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []

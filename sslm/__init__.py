@@ -17,7 +17,9 @@ __all__ = [
     "DegenerateKernelWarning",
     "GESearch",
     "GraphClassifier",
+    "HardMarginSVM",
     "LabeledKFold",
+    "LambdaSVM",
 ]
 
 if TYPE_CHECKING:
@@ -25,12 +27,15 @@ if TYPE_CHECKING:
     from sslm.estimators.checks import DegenerateKernelWarning
     from sslm.estimators.methods import ESPSI, SPSI, SSVM, SVM, TSVM, GraphClassifier
     from sslm.estimators.selection import GESearch, LabeledKFold
+    from sslm.estimators.zhang import HardMarginSVM, LambdaSVM
 else:
     _MODULES = dict.fromkeys(__all__, "methods") | {
         "AutoClassifier": "auto",
         "DegenerateKernelWarning": "checks",
         "GESearch": "selection",
+        "HardMarginSVM": "zhang",
         "LabeledKFold": "selection",
+        "LambdaSVM": "zhang",
     }
 
     def __getattr__(name: str) -> type:

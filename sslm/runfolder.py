@@ -8,8 +8,9 @@ Besides versions, the machine and times, `run.json` holds:
     done, total tasks
     rows        {"summary.csv": n, "replications.csv": n}, header aside; a file not written yet is absent
     datasets    {name in the CSV files: {"builtin": its name or null, "checksum", "bayes_error",
-                 "minority_share"}}
-    methods     {name in the CSV files: {"method": what it runs, "sees_hidden_labels", and any "queries"}}
+                 "minority_share", and "exact": true if errors come from the distribution}}
+    methods     {name in the CSV files: {"method": what it runs, "sees_hidden_labels", and any "queries"
+                 or "lam"}}
     parameters  the further columns of both files that hold a data set's parameters; optional
 """
 
@@ -41,9 +42,20 @@ FIXED_POINT_ERROR = "fixed_point_error"
 """Under `tuning: test`, the error of the grid point that is best on average."""
 BRIER = "brier"
 NO_KERNEL = "none"
+COUNT, SD = "count", "sd"
+"""Of a row that stands for a block of replications: how many, and the standard deviation of their errors."""
+REGRET = "regret"
+DISTANCE = "distance"
+"""‖w_n(λ) − w*(λ)‖."""
+BEYOND = {"beyond_0.3": 0.3, "beyond_1": 1.0}
+"""Whether that distance is at least δ."""
+# What Zhang's theory says of a cell; in the summary only.
+EXACT_ERROR, BOUND, DISTANCE_BOUND = "exact_error", "bound", "distance_bound"
+ROBUSTNESS, VACUOUS_BELOW = "robustness", "vacuous_below"
 
 _TEXT_COLUMNS = ["dataset", "kernel", "method", "tuning"]
-_OPTIONAL_COLUMNS = ["se", "improvement", FIXED_POINT_ERROR, BRIER]
+_THEORY_COLUMNS = [REGRET, DISTANCE, *BEYOND, EXACT_ERROR, BOUND, DISTANCE_BOUND, ROBUSTNESS, VACUOUS_BELOW]
+_OPTIONAL_COLUMNS = ["se", "improvement", FIXED_POINT_ERROR, BRIER, COUNT, SD, *_THEORY_COLUMNS]
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 

@@ -96,7 +96,7 @@ def command(
         click.echo("\n".join(failures), err=True)
         raise click.ClickException(f"The run in {out} is unfinished. The same command retries what failed.")
     click.echo(f"The results are in {out}; `sslm table` and `sslm plot` show them.", err=True)
-    if len(plan.cells) * plan.config.replications <= _TABLE_ROWS:
+    if plan.n_tasks * len(plan.learners) <= _TABLE_ROWS:
         click.get_current_context().invoke(table.command, path=out)
 
 
@@ -115,8 +115,17 @@ def _workers(plan: Plan, jobs: int | None, scheduler: str | None) -> AbstractCon
 def _list_work(plan: Plan, out: Path) -> None:
     from sslm.runfolder import CELL_COLUMNS
 
-    fits = [cell.learner.count_fits(cell.case) * plan.config.replications for cell in plan.cells]
-    rows = [(*cell.columns, cell.learner.entry.n_points, n) for cell, n in zip(plan.cells, fits, strict=True)]
-    echo_columns([(*CELL_COLUMNS, "grid", "fits"), *rows])
+    fits = [cell.learner.count_fits(cell.case) * cell.case.replications for cell in plan.cells]
+    names = sorted({name for case in plan.cases for name in case.parameters})
+    rows = [
+        (
+            *cell.columns,
+            *(str(cell.case.parameters.get(name, "")) for name in names),
+            cell.learner.entry.n_points,
+            n,
+        )
+        for cell, n in zip(plan.cells, fits, strict=True)
+    ]
+    echo_columns([(*CELL_COLUMNS, *names, "grid", "fits"), *rows])
     totals = f"{plan.config.replications:,} replications, {plan.n_tasks:,} tasks, {sum(fits):,} fits"
     click.echo(f"\nIn all: {totals}, into {out}")

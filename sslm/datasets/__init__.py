@@ -1,1 +1,4 @@
 """Built-in data, users' files, splits and preprocessing."""
+
+ONE_OVER_N = "1/n"
+"""As a value of the parameter q: one over the number of labelled rows."""

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sslm.datasets import simulators
+from sslm.datasets import distributions, simulators
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,10 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Simulator:
-    """A distribution with its parameters set."""
+    """Draws any number of rows."""
 
-    function: Callable[..., simulators.Rows]
-    parameters: Mapping[str, Any] = field(default_factory=dict)
+    draw: Callable[[int, np.random.Generator], simulators.Rows]
     class_names: tuple[str, ...] = ("-1", "+1")
-
-    def draw(self, count: int, rng: np.random.Generator) -> simulators.Rows:
-        return self.function(count, rng, **self.parameters)
 
     @property
     def checksum(self) -> str:
@@ -63,23 +59,28 @@ class Builtin:
     groups: tuple[tuple[str, ...], ...] = ()
     """The file's classes that make up each class here; rows of any other class are left out."""
     simulator: Callable[..., simulators.Rows] | None = None
+    distribution: Callable[..., distributions.Distribution] | None = None
+    """In place of a simulator: the runner takes its samples as drawn, and computes errors exactly."""
     parameters: Mapping[str, Any] = field(default_factory=dict)
-    """The simulator's keyword arguments, with their defaults."""
-    bayes: Callable[..., float] | None = None
-    """The least possible error, given the simulator's parameters."""
+    """The distribution's keyword arguments, with their defaults."""
+    bayes: Callable[[], float] | None = None
+    """The simulator's least possible error."""
     best_rule: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None
     """Scores rows so that the sign is the Bayes rule."""
 
     @property
     def simulated(self) -> bool:
-        return self.simulator is not None
+        return self.simulator is not None or self.distribution is not None
 
     @property
     def bayes_error(self) -> float | None:
-        return None if self.bayes is None else self.bayes(**self.parameters)
+        if self.distribution is not None:
+            return self.distribution(**self.parameters).noise
+        return None if self.bayes is None else self.bayes()
 
 
 _PAPER = "J. Wang and X. Shen, JMLR 8 (2007)"
+_ZHANG = "T. Zhang, NIPS 2000"
 _UCI = "UCI Machine Learning Repository"
 _DIGITS = f"E. Alpaydin and C. Kaynak; {_UCI}"
 _DNA = f"G. Towell, M. Noordewier and J. Shavlik, coded by the StatLog project; {_UCI}"
@@ -151,16 +152,41 @@ BUILTIN = {
         Builtin("vehicle4", "Silhouettes: 4 classes", _VEHICLE, 20, 380, file="vehicle"),
         Builtin("satellite6", "Landsat pixels: 6 classes", _SATELLITE, 30, 570, file="satellite"),
         Builtin("digits10", "Written digits: all 10", _DIGITS, 50, 550, file="digits"),
+        Builtin(
+            "zhang_example",
+            "Simulated: two points, of which one is rare",
+            _ZHANG,
+            unlabeled=0,
+            distribution=distributions.Clusters,
+            parameters={"q": 0.1},
+        ),
+        Builtin(
+            "outliers",
+            "Simulated: those two points spread into squares",
+            f"After {_ZHANG}",
+            unlabeled=0,
+            distribution=distributions.Clusters,
+            parameters={"q": 0.1, "spread": 0.2, "noise": 0},
+        ),
+        Builtin(
+            "density_example",
+            "Simulated: a density that vanishes at the boundary",
+            _PAPER,
+            labeled=20,
+            unlabeled=200,
+            distribution=distributions.Valley,
+            parameters={"theta": 1, "noise": 0.1},
+        ),
     )
 }
 
 
-def load(name: str, **parameters: Any) -> Dataset | Simulator:
+def load(name: str) -> Dataset | Simulator:
     """A built-in data set, ready for `splits.draw_split`. Tables are cached: do not change them."""
     entry = BUILTIN[name]
-    if entry.simulator is not None:
-        return Simulator(entry.simulator, {**entry.parameters, **parameters})
-    return load_table(name, **parameters)
+    if entry.distribution is not None:
+        return Simulator(entry.distribution(**entry.parameters).draw)
+    return load_table(name) if entry.simulator is None else Simulator(entry.simulator)
 
 
 @cache

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sslm.datasets.builtin import Dataset, Simulator
+from sslm.datasets.simulators import Rows
 from sslm.errors import InputError
 
 Integers = NDArray[np.int64]
@@ -139,13 +140,19 @@ def _simulate(simulator: Simulator, labeled: int, others: int, rng: np.random.Ge
             break
     else:
         raise InputError(f"a class is too rare to turn up among {labeled} labelled rows; raise labeled")
-    features, classes = (
-        np.concatenate(part) for part in zip(first, simulator.draw(others, rng), strict=True)
-    )
+    return _joined(first, simulator.draw(others, rng), simulator.class_names)
+
+
+def as_drawn(training: Rows, test: Rows, labeled: int) -> Split:
+    """A split of two-class rows that are already drawn, whichever classes the labelled ones hold."""
+    data, n_training = _joined(training, test, Simulator.class_names), len(training[1])
+    return Split(data, np.arange(n_training), np.arange(n_training, len(data.classes)), labeled)
+
+
+def _joined(first: Rows, second: Rows, class_names: tuple[str, ...]) -> Dataset:
+    features, classes = (np.concatenate(part) for part in zip(first, second, strict=True))
     names = [f"x{number + 1}" for number in range(features.shape[1])]
-    return Dataset(
-        pd.DataFrame(features, columns=names), classes, simulator.class_names, declared_levels=True
-    )
+    return Dataset(pd.DataFrame(features, columns=names), classes, class_names, declared_levels=True)
 
 
 def _labeled_counts(sizes: Integers, labeled: int, rng: np.random.Generator) -> Integers:

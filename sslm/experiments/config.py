@@ -53,7 +53,7 @@ class Source:
 
     def filled_in(self, folder: Path) -> str:
         """The config as YAML that gives the same numbers when it is run from `folder`."""
-        content = self.config.model_dump()
+        content = self.config.model_dump(exclude=None if self.config.block else {"block"})
         for key, entries in (("datasets", self.config.datasets), ("methods", self.config.methods)):
             content[key] = [entry.model_dump(exclude_defaults=True) for entry in entries]
             for entry in content[key]:

@@ -9,7 +9,8 @@ import warnings
 from threadpoolctl import threadpool_limits
 
 from sslm.experiments import ONE_THREAD
-from sslm.experiments.learners import Replication
+from sslm.experiments.draws import batches
+from sslm.experiments.moments import Tally
 from sslm.experiments.plan import Plan
 from sslm.experiments.records import Outcome, Task
 
@@ -22,20 +23,20 @@ def use_one_thread() -> None:
 
 def run(plan: Plan, task: Task) -> Outcome:
     """Draw the task's rows once and run each of its cells; one cell's failure does not stop the next."""
-    case = plan.cells[task.cells[0]].case
-    try:
-        replication = Replication(case, *case.draw(plan.config.seed, task.replication))
-    except Exception as error:
-        return Outcome.failed(task, _describe(error))
     outcome = Outcome(task.replication, {}, {}, {})
-    for cell in task.cells:
-        with warnings.catch_warnings(record=True) as caught:
-            try:
-                outcome.records[cell] = plan.cells[cell].learner.run(replication)
-            except (Exception, SystemExit) as error:
-                outcome.failures[cell] = _describe(error)
-        if caught:
-            outcome.warnings[cell] = " ".join(str(caught[0].message).split())
+    tallies = {cell: Tally() for cell in task.cells}
+    for batch in batches(plan.cells[task.cells[0]].case, plan.config.seed, task.replication):
+        for cell in list(tallies):
+            with warnings.catch_warnings(record=True) as caught:
+                try:
+                    for record in plan.cells[cell].learner.run_batch(batch):
+                        tallies[cell].add(record)
+                except (Exception, SystemExit) as error:
+                    outcome.failures[cell] = _describe(error)
+                    del tallies[cell]
+            if caught:
+                outcome.warnings.setdefault(cell, " ".join(str(caught[0].message).split()))
+    outcome.records.update({cell: tally.as_record() for cell, tally in tallies.items()})
     return outcome
 
 

@@ -7,6 +7,7 @@ import itertools
 import json
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -44,9 +45,10 @@ class Folder:
         if not os.access(path, os.W_OK):
             raise InputError(f"Cannot write to {path}. Choose another --out.")
         self.journal = Journal(path / JOURNAL, plan.keys)
-        self._cells = [
-            provenance.digest([c.columns, key]) for c, key in zip(plan.cells, plan.keys, strict=True)
-        ]
+        self._cells = {
+            provenance.digest([cell.columns, key]): cell.case.replications
+            for cell, key in zip(plan.cells, plan.keys, strict=True)
+        }
         self._opened = time.monotonic()
         self._earlier_times = self.journal.recall("times", {})
 
@@ -72,12 +74,10 @@ class Folder:
     def _keep_earlier_results(self) -> None:
         """Move aside what the coming writes would not reproduce."""
         present, written = self._present(), self.journal.recall("written", {})
-        shown = self.journal.recall("shown", {"cells": [], "replications": 0})
+        shown = self.journal.recall("shown", {})
         ours = all(path.is_file() and _checksum(path) in written.get(path.name, ()) for path in present)
-        covered = set(shown["cells"]) <= set(self._cells) and shown["replications"] <= len(
-            self.plan.replications
-        )
-        if ours and (covered or not shown["cells"] or not present):
+        covered = all(cell in self._cells and count <= self._cells[cell] for cell, count in shown.items())
+        if ours and (covered or not present):
             return
         places = (self.path / EARLIER / str(number) for number in itertools.count(1))
         place = next(place for place in places if not os.path.lexists(place))
@@ -91,8 +91,8 @@ class Folder:
         """Bring the files up to date with the journal."""
         self._keep_earlier_results()  # each time, since someone may edit a file during the run
         results = Results(self.plan, self.journal)
-        cells = [self._cells[number] for number in results.totals]
-        self.journal.note("shown", {"cells": cells, "replications": len(self.plan.replications)})
+        cells = list(self._cells.items())
+        self.journal.note("shown", dict(cells[number] for number in results.totals))
         record = self._record(done, results.row_counts)
         self.journal.note("times", record["times"])
         # A kill between two files must not leave a record that calls a mixture finished.
@@ -122,6 +122,9 @@ class Folder:
         self._earlier_times.setdefault("started", now)
         seconds = self._earlier_times.get("seconds", 0) + time.monotonic() - self._opened
         learners = {learner.entry.title: learner for learner in plan.learners}
+        floors = defaultdict(set)
+        for case in plan.cases:
+            floors[case.title].add(case.data.bayes_error)
         return {
             "format": runfolder.FORMAT,
             "name": plan.config.name,
@@ -130,12 +133,14 @@ class Folder:
             "done": done,
             "total": plan.n_tasks,
             "rows": rows,
+            "parameters": sorted({name for c in plan.cases if c.distribution for name in c.parameters}),
             "datasets": {
                 case.title: {
                     "builtin": case.data.builtin,
                     "checksum": case.data.checksum,
-                    "bayes_error": case.data.bayes_error,
+                    "bayes_error": case.data.bayes_error if len(floors[case.title]) == 1 else None,
                     "minority_share": case.parameters.get("minority_share"),
+                    **({"exact": True} if case.distribution else {}),
                 }
                 for case in plan.cases
             },
@@ -144,6 +149,7 @@ class Folder:
                     "method": entry.estimator or entry.name,
                     "sees_hidden_labels": learners[entry.title].sees_hidden_labels,
                     **entry.model_dump(include={"queries"}, exclude_none=True),
+                    **({"lam": entry.grid["lam"]} if not entry.estimator and "lam" in entry.grid else {}),
                 }
                 for entry in plan.config.methods
             },

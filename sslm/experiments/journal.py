@@ -48,7 +48,12 @@ class Journal:
     def add(self, outcome: Outcome) -> None:
         """Commit an outcome's records: from here on they survive the death of this process."""
         rows = [
-            (self._ids[cell], outcome.replication, json.dumps([r.metrics, r.chosen, r.count]), r.grid_errors)
+            (
+                self._ids[cell],
+                outcome.replication,
+                json.dumps([r.metrics, r.chosen, r.count, r.squares, r.facts]),
+                r.grid_errors,
+            )
             for cell, r in outcome.records.items()
         ]
         with self._database:
@@ -72,8 +77,8 @@ class Journal:
         for replication, result, errors in self._select(
             "replication, result, grid_errors", cell, replications
         ):
-            metrics, chosen, count = json.loads(result)
-            yield replication, Record(metrics, chosen, errors, count)
+            metrics, chosen, *block = json.loads(result)
+            yield replication, Record(metrics, chosen, errors, *block)
 
     def _select(self, columns: str, cell: int, replications: range) -> sqlite3.Cursor:
         return self._database.execute(

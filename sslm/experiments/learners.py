@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from sslm.datasets.preprocessing import encode
-from sslm.datasets.splits import Split
+from sslm.datasets.distributions import Valley
 from sslm.experiments import external
 from sslm.experiments.cases import Case
+from sslm.experiments.draws import Batch, Replication
+from sslm.experiments.moments import rounded
 from sslm.experiments.records import Record
-from sslm.experiments.schema import GE, MethodEntry, Preprocessing
-from sslm.runfolder import BRIER
+from sslm.experiments.schema import GE, MethodEntry
+from sslm.runfolder import BRIER, REGRET
 from sslm.solvers.interface import Floats, Grid, Integers, Matrix, Settings
+from sslm.solvers.models import LinearModel
 from sslm.solvers.registry import Method
 from sslm.tuning.classes import Classifier, Sample, fit_grid
 from sslm.tuning.ge import GEResult, default_draws, estimate_errors
@@ -25,25 +28,7 @@ NO_TUNING = "none"
 QUERIED_LABELS = "queried_labels"
 # Probabilities differ in their last digits from one machine to another.
 _BRIER_DECIMALS = 6
-
-
-@dataclass
-class Replication:
-    """One draw of a case. Its methods share the rows, the seed and each encoding."""
-
-    case: Case
-    split: Split
-    seed: int
-    _encodings: dict[tuple[Any, ...], tuple[Matrix, Matrix]] = field(default_factory=dict)
-
-    def encoded(self, changes: Preprocessing | None) -> tuple[Matrix, Matrix]:
-        """The training and test rows as matrices, by an encoder fitted to the training rows."""
-        options = self.case.preprocessing.updated(changes).model_dump()
-        key = tuple(options.values())
-        if key not in self._encodings:
-            encoder, training = encode(self.split.training, **options)
-            self._encodings[key] = training, encoder.transform(self.split.test)
-        return self._encodings[key]
+_EXACT_DECIMALS = 15
 
 
 @dataclass(frozen=True)
@@ -56,6 +41,15 @@ class Learner(ABC):
 
     @abstractmethod
     def run(self, replication: Replication) -> Record: ...
+
+    def run_batch(self, batch: Batch) -> Iterator[Record]:
+        """Records that stand for the batch's replications, in order."""
+        distribution = batch.case.distribution
+        for record in map(self.run, batch.replications()):
+            if isinstance(distribution, Valley):
+                regret = round(record.metrics["error"] - distribution.noise, _EXACT_DECIMALS)
+                record.metrics[REGRET] = rounded(regret, 5)
+            yield record
 
     @abstractmethod
     def count_fits(self, case: Case) -> int:
@@ -97,13 +91,14 @@ class GridLearner(Learner):
 
     def run(self, replication: Replication) -> Record:
         sample, test, settings = self._inputs(replication)
-        grid, truth = self.entry.grid, replication.split.test_classes
+        grid = self.entry.grid
         if self._estimates:
             result = self._estimate(sample, settings)
-            errors = grid_errors(Classifier.of(result.fits).select(result.best), test, truth)
+            errors = _errors(Classifier.of(result.fits).select(result.best), test, replication)
             return Record({"error": float(errors[0])}, _point(grid, result.best))
-        errors = grid_errors(Classifier.of(fit_grid(self.method, sample, grid, settings)), test, truth)
-        return self._least(errors)
+        return self._least(
+            _errors(Classifier.of(fit_grid(self.method, sample, grid, settings)), test, replication)
+        )
 
     def _inputs(self, replication: Replication) -> tuple[Sample, Matrix, Settings]:
         case, split = replication.case, replication.split
@@ -194,6 +189,16 @@ class AutoLearner(Learner):
         probabilities = model.fit(training, labels).predict_proba(test)
         error = float(np.mean(probabilities.argmax(axis=1) != truth))
         return Record({"error": error, BRIER: brier_score(probabilities, truth), **extra})
+
+
+def _errors(classifier: Classifier, test: Matrix, replication: Replication) -> Floats:
+    """Each grid point's error: on the distribution where that is known, and otherwise on the test rows."""
+    distribution, model = replication.case.distribution, classifier.models[0]
+    if distribution is None:
+        return grid_errors(classifier, test, replication.split.test_classes)
+    if isinstance(model, LinearModel):
+        return distribution.linear_errors(model.weights, model.intercepts).round(_EXACT_DECIMALS)
+    return distribution.errors(model.scores(distribution.nodes)).round(_EXACT_DECIMALS)
 
 
 def brier_score(probabilities: Floats, classes: Integers) -> float:

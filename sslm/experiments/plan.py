@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sslm.experiments import provenance
+from sslm.datasets.distributions import Clusters
+from sslm.experiments import convergence, provenance
 from sslm.experiments.cases import Case, cases_of
 from sslm.experiments.config import Source
 from sslm.experiments.external import EstimatorMethod, Recipe
@@ -38,7 +39,9 @@ class Cell:
 
     def __str__(self) -> str:
         dataset, labeled, unlabeled, kernel, method, _ = self.columns
-        return f"{method}{'' if kernel == NO_KERNEL else f' ({kernel})'} on {dataset} {labeled}+{unlabeled}"
+        with_kernel = method if kernel == NO_KERNEL else f"{method} ({kernel})"
+        values = "".join(f" {name}={value}" for name, value in self.case.parameters.items())
+        return f"{with_kernel} on {dataset}{values} {labeled}+{unlabeled}"
 
 
 @dataclass(frozen=True)
@@ -54,19 +57,17 @@ class Plan:
         return [Cell(case, learner) for case in self.cases for learner in self.learners]
 
     @property
-    def replications(self) -> range:
-        return range(self.config.replications)
-
-    @property
     def n_tasks(self) -> int:
-        return len(self.cases) * len(self.replications)
+        return sum(len(case.starts) for case in self.cases)
 
     @cached_property
     def keys(self) -> list[str]:
         """For each cell, a checksum of all that its records depend on."""
         shared = [provenance.code_digest(), provenance.versions(), self.config.seed]
         return [
-            provenance.digest([shared, case.data.checksum, case.identity, case.test, learner.identity(case)])
+            provenance.digest(
+                [shared, case.data.checksum, case.identity, case.test, case.blocking, learner.identity(case)]
+            )
             for case, learner in itertools.product(self.cases, self.learners)
         ]
 
@@ -114,18 +115,32 @@ def _check_case(case: Case, earlier: list[Case], learners: list[Learner]) -> Non
     for other in earlier:
         if other.title != case.title:
             continue
+        if case.distribution and other.name == case.name and other.parameters != case.parameters:
+            continue  # Their columns tell them apart.
         if (other.labeled, other.unlabeled) == (case.labeled, case.unlabeled):
             fix = "remove one, or give it a 'label' of its own"
             raise Fault(f"'{case.title}' is listed twice with {case.labeled}+{case.unlabeled} rows; {fix}")
         if (other.data.checksum, other.parameters) != (case.data.checksum, case.parameters):
             raise Fault(f"'{case.title}' already names other data; give this entry a 'label' of its own")
     for learner in learners:
+        if learner.entry.name == convergence.HARD_MARGIN and not learner.entry.estimator:
+            _check_separable(case, learner)
         needed = learner.entry.queries.count if learner.entry.queries else min(case.unlabeled, 1)
         if learner.sees_hidden_labels and case.hidden < needed:
             raise Fault(
                 f"{learner.entry.title} needs at least {needed} unlabelled rows whose label is known, "
                 f"and there are {case.hidden}; raise 'unlabeled', or remove that method"
             )
+
+
+def _check_separable(case: Case, learner: Learner) -> None:
+    known = case.distribution
+    if known and (not known.separable if isinstance(known, Clusters) else known.noise):
+        cause = "'noise' above 0" if known.noise else "a 'spread' of 1/3 or more"
+        raise Fault(
+            f"{learner.entry.title} needs separable data, and {case.title} is not separable with {cause}; "
+            "change that, or use svm_lambda"
+        )
 
 
 def _learners_of(entry: MethodEntry, source: Source) -> Iterator[Learner]:
@@ -145,6 +160,13 @@ def _learners_of(entry: MethodEntry, source: Source) -> Iterator[Learner]:
         if entry.params:
             _try_out(auto.recipe, {})
         yield auto
+    elif entry.name in convergence.METHODS:
+        entry.refuse(["fit_intercept"], f"does not apply to {entry.name}, which has no intercept")
+        settings = Settings(
+            backend=config.backend, tol=entry.tol or config.tol, strategy=entry.strategy or config.strategy
+        )
+        tuning = config.tuning if entry.n_points > 1 else NO_TUNING
+        yield convergence.ZhangLearner(entry, NO_KERNEL, tuning, METHODS[entry.name], settings, config.ge)
     else:
         method = METHODS[entry.name]
         kernels: list[Kernel] = (entry.kernels or config.kernels) if method.takes_kernel else ["linear"]

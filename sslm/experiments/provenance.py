@@ -18,7 +18,7 @@ import psutil
 from sslm import __version__
 
 _PACKAGE = Path(__file__).parent.parent
-_COMPUTING_PARTS = ("datasets", "estimators", "experiments", "solvers", "tuning")
+_COMPUTING_PARTS = ("datasets", "estimators", "experiments", "solvers", "theory", "tuning")
 _LIBRARIES = ("cvxopt", "llvmlite", "numba", "numpy", "pandas", "scikit-learn", "scipy")
 
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 
 class Task(NamedTuple):
-    """One replication of one case, with only the cells (by position in the plan) that still lack it."""
+    """One replication of one case, or the block that starts there, with only the cells (by position in the
+    plan) that still lack it."""
 
     replication: int
     cells: tuple[int, ...]
@@ -25,6 +26,10 @@ class Record:
     """Under `tuning: test`, every grid point's test error, as little-endian doubles."""
     count: int = 1
     """How many replications the metrics are the mean of."""
+    squares: float = 0.0
+    """The sum of their errors' squared distances from that mean."""
+    facts: dict[str, float] = field(default_factory=dict)
+    """Figures that are the same in every replication; each becomes a column of the summary."""
 
 
 class Outcome(NamedTuple):

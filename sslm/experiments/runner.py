@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sqlite3
 import time
 from collections import defaultdict
@@ -15,8 +16,8 @@ from sslm.experiments.journal import Journal
 from sslm.experiments.plan import Plan
 from sslm.experiments.records import RunError, Task, Workers
 
-_BLOCK = 100
-"""How many replications are looked up in the journal at a time."""
+_LOOKUP = 100
+"""How many of a case's tasks are looked up in the journal at a time."""
 _REFRESH_SECONDS = 10
 _REFRESH_SHARE = 0.005
 _QUICK_WRITE_RECORDS = 20_000
@@ -31,12 +32,13 @@ class Progress(Protocol):
 def missing_tasks(plan: Plan, journal: Journal) -> Iterator[Task]:
     """Stream the unfinished tasks replication by replication, so that all cases advance together."""
     width = len(plan.learners)
-    for start in range(0, len(plan.replications), _BLOCK):
-        block = plan.replications[start : start + _BLOCK]
-        finished = [journal.finished(cell, block) for cell in range(len(plan.cells))]
-        for replication in block:
-            for first in range(0, len(plan.cells), width):
-                if cells := [c for c in range(first, first + width) if replication not in finished[c]]:
+    for start in range(0, max(len(case.starts) for case in plan.cases), _LOOKUP):
+        spans = [case.starts[start : start + _LOOKUP] for case in plan.cases]
+        finished = [journal.finished(cell, spans[cell // width]) for cell in range(len(plan.cells))]
+        for replications in itertools.zip_longest(*spans):
+            for first, replication in zip(itertools.count(0, width), replications):
+                cells = [c for c in range(first, first + width) if replication not in finished[c]]
+                if cells and replication is not None:
                     yield Task(replication, tuple(cells))
 
 
@@ -99,9 +101,11 @@ class _Run:
         self.progress.show(self._count_done(), total, "")
 
     def _count_done(self) -> int:
-        width, replications = len(self.plan.learners), self.plan.replications
-        cases = (range(first, first + width) for first in range(0, len(self.plan.cells), width))
-        return sum(self.folder.journal.count_complete(cells, replications) for cells in cases)
+        width = len(self.plan.learners)
+        return sum(
+            self.folder.journal.count_complete(range(number * width, (number + 1) * width), case.starts)
+            for number, case in enumerate(self.plan.cases)
+        )
 
     def _refresh(self) -> None:
         """Write the results so far, for `sslm table`; seldom enough to take a small share of the time."""

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from sslm.datasets import ONE_OVER_N
 from sslm.experiments.document import Keys, typed
 from sslm.solvers.interface import Backend, Kernel, Strategy
 from sslm.solvers.registry import METHODS
@@ -63,6 +64,14 @@ def _typed_throughout(value: Any) -> Any:
     return [_typed_throughout(item) for item in value] if isinstance(value, list) else typed(value)
 
 
+def _share_of_outliers(value: Any) -> float | str:
+    if isinstance(value, str) and value.replace(" ", "").lower() == ONE_OVER_N:
+        return ONE_OVER_N
+    if type(number := typed(value)) is not float or not 0 < number < 1:
+        raise Fault(f"q must be a number between 0 and 1, or {ONE_OVER_N}, not {value!r:.60}")
+    return number
+
+
 T = TypeVar("T")
 Maybe = Annotated[T | None, BeforeValidator(lambda value: None if typed(value) is None else value)]
 Several = Annotated[list[T], Field(min_length=1), BeforeValidator(_listed)]
@@ -70,6 +79,7 @@ Name = Annotated[str, AfterValidator(_safe_name)]
 Whole = Annotated[int, Field(strict=True), BeforeValidator(_whole)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False), BeforeValidator(typed)]
 Positive = Annotated[Number, Field(gt=0)]
+Replications = Annotated[Whole, Field(ge=1, le=MAX_REPLICATIONS)]
 Anything = Annotated[Any, BeforeValidator(_typed_throughout)]
 
 
@@ -131,6 +141,15 @@ class FileOptions(Section):
     encoding: str | None = None
 
 
+class Parameters(Section):
+    """What sets the distributions of one name apart. Lists give every combination."""
+
+    q: Maybe[Several[Annotated[Any, AfterValidator(_share_of_outliers)]]] = None
+    spread: Maybe[Several[Annotated[Number, Field(ge=0, le=0.5)]]] = None
+    theta: Maybe[Several[Annotated[Number, Field(ge=0, le=100)]]] = None
+    noise: Maybe[Several[Annotated[Number, Field(ge=0, lt=0.5)]]] = None
+
+
 class _Named(Section):
     name: Name
     label: Name | None = None
@@ -142,16 +161,18 @@ class _Named(Section):
         return self.label or self.name
 
 
-class DatasetEntry(FileOptions, _Named):
+class DatasetEntry(FileOptions, Parameters, _Named):
     labeled: Maybe[Several[Annotated[Whole, Field(ge=1, le=MAX_ROWS)]]] = None
     unlabeled: Maybe[Several[Annotated[Whole, Field(ge=0, le=MAX_ROWS)]]] = None
     test: Maybe[Annotated[Whole, Field(ge=1, le=MAX_ROWS)]] = None
     minority_share: Maybe[Annotated[Number, Field(gt=0, le=0.5)]] = None
     preprocessing: Maybe[Preprocessing] = None
+    max_replications: Maybe[Replications] = None
 
     @property
     def n_cases(self) -> int:
-        return len(self.labeled or [0]) * len(self.unlabeled or [0])
+        keys = ("labeled", "unlabeled", *Parameters.model_fields)
+        return math.prod(len(getattr(self, key) or [0]) for key in keys)
 
 
 class MethodEntry(_Named):
@@ -210,6 +231,8 @@ class MethodEntry(_Named):
     def _complete_grid(self) -> None:
         method = METHODS[self.name]
         for parameter, values in self.grid.items():
+            if not method.grid:
+                raise Fault(f"{self.name} has no parameters; remove its 'grid'", "grid")
             if parameter not in method.grid:
                 raise Fault(unknown(f"{self.name} parameter", parameter, method.grid), "grid", parameter)
             for position, value in enumerate(values):
@@ -222,7 +245,8 @@ class MethodEntry(_Named):
 class Config(Section):
     name: Name
     seed: Annotated[Whole, Field(ge=0)] = 0
-    replications: Annotated[Whole, Field(ge=1, le=MAX_REPLICATIONS)] = 100
+    replications: Replications = 100
+    block: Maybe[Replications] = None
     tuning: Literal["ge", "test"] = "ge"
     ge: GE = Field(default_factory=GE)
     kernels: Several[Kernel] = ["linear", "gaussian"]

@@ -36,6 +36,7 @@ def ordered_cells(run: Run) -> pd.DataFrame:
     """The summary with the published figures, sorted for display."""
     cells = with_paper(run)
     orders = {"dataset": list(run.record["datasets"]), "kernel": _KERNEL_ORDER, "method": method_order(run)}
+    orders |= {name: [] for name in run.parameters}  # as in the config
 
     def rank(column: pd.Series) -> pd.Series:
         if column.name not in orders:
@@ -74,6 +75,10 @@ def dataset_label(run: Run, cell: pd.Series) -> str:
     return ", ".join([cell["dataset"], *values])
 
 
+def error_name(run: Run) -> str:
+    return "error" if all(facts.get("exact") for facts in run.record["datasets"].values()) else "test error"
+
+
 def listed(names: Iterable[str]) -> str:
     *others, last = names
     return f"{', '.join(others)} and {last}" if others else last
@@ -89,8 +94,8 @@ def caveats(run: Run) -> list[str]:
     if len(oracles):
         whom = "" if (summary["tuning"] == "test").all() else f" for {listed(oracles)}"
         sentences.append(
-            f"Oracle{whom}: each replication is tuned on its test error, so these are lower bounds that no "
-            "user can reach."
+            f"Oracle{whom}: each replication is tuned on its {error_name(run)}, so these are lower bounds "
+            "that no user can reach."
         )
     elif (summary["tuning"] == "ge").any():
         sentences.append("Tuned without test labels, by estimated generalisation error.")

@@ -20,7 +20,7 @@ from sslm.errors import InputError
 from sslm.reports import cells as stats
 from sslm.reports.render import Entry, Row, Section, Table
 from sslm.reports.tables import format_error
-from sslm.runfolder import NO_KERNEL, Run, find_folders, read_run
+from sslm.runfolder import COUNT, NO_KERNEL, Run, find_folders, read_run
 
 FLIP_RATE = 0.01
 """The share of replications that rounding is allowed to change."""
@@ -80,7 +80,7 @@ def compare(run: Run, reference: Run, rate: float = FLIP_RATE) -> Comparison:
             )
     keys = list(dict.fromkeys([*run.cell_columns, *reference.cell_columns]))
     ours, theirs = (_keyed(each, keys) for each in (run, reference))
-    pairs = ours.merge(theirs.rename(columns={"error": "reference"}), on=[*keys, "replication"])
+    pairs = ours.merge(theirs.rename(columns={"error": "reference"}), on=[*keys, "replication", COUNT])
     if pairs.empty:
         raise InputError(f"{run.path} and {reference.path} have nothing in common{_why_apart(ours, theirs)}")
     pairs["changed"] = ~np.isclose(pairs["error"], pairs["reference"], rtol=1e-6, atol=1e-12)
@@ -107,7 +107,8 @@ def _keyed(run: Run, keys: list[str]) -> pd.DataFrame:
     """A parameter that only the other run sets is missing here, as it is in that run's other cells."""
     table = run.replications[[*run.cell_columns, "replication", "error"]]
     absent = {key: pd.Series(np.nan, table.index, object) for key in keys if key not in table}
-    return table.assign(**absent)
+    # Blocks pair only if they hold the same replications.
+    return table.assign(**absent, **{COUNT: run.replications.get(COUNT, 1)})
 
 
 def _cell_reason(cell: pd.Series, rate: float) -> str:
@@ -139,6 +140,7 @@ def _why_apart(ours: pd.DataFrame, theirs: pd.DataFrame) -> str:
     for column in ours.columns.drop("error"):
         if len(ours) and len(theirs) and not set(ours[column]) & set(theirs[column]):
             first, second = (", ".join(map(str, side[column].unique()[:5])) for side in (ours, theirs))
+            column = "the size of a block" if column == COUNT else column
             return f": {column} is {first} in one and {second} in the other"
     return ": no cell has the same data set, sizes, kernel, method and tuning in both"
 
@@ -147,6 +149,8 @@ def _differences(run: Run, reference: Run, cells: pd.DataFrame) -> Iterator[str]
     seeds = run.record.get("seed"), reference.record.get("seed")
     if seeds[0] != seeds[1]:
         yield f"The seeds differ ({seeds[0]} and {seeds[1]}), so the splits do too."
+    if COUNT in run.replications:
+        yield "Each block of replications counts as one here."
     for name in cells["dataset"].unique():
         if run.dataset(name).get("checksum") != reference.dataset(name).get("checksum"):
             yield f"The data of {name} differ between the runs."

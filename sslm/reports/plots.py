@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -14,14 +13,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from sslm.reports import cells as stats
-from sslm.reports import style
-from sslm.runfolder import NO_KERNEL, Run
+from sslm.reports import convergence_plots, style
+from sslm.reports.style import Handles
+from sslm.runfolder import BOUND, NO_KERNEL, Run
 
-_PANELS_A_PAGE = 24
 _NORMAL_95 = 1.96
 _KERNEL_SERIES = {"linear": 0, "gaussian": 1, NO_KERNEL: 2}
-
-Handles = dict[str, Artist]
 
 
 class Panel(NamedTuple):
@@ -42,7 +39,7 @@ def run_figures(run: Run, title: str) -> Iterator[tuple[str, Figure]]:
         name = stats.dataset_label(run, first)
         if len(group.drop_duplicates(stats.SIZE_COLUMNS)) == 1:
             points.append(Panel(f"{name}: {first['labeled']:,} + {first['unlabeled']:,} rows", group))
-        else:
+        elif BOUND not in group or group[BOUND].isna().any():  # The others have pictures of their own.
             curves += _curve_panels(name, group)
     marks = len(cells.drop_duplicates(["method", "kernel"])) * (
         1.6 if cells["paper_error"].notna().any() else 1
@@ -51,9 +48,9 @@ def run_figures(run: Run, title: str) -> Iterator[tuple[str, Figure]]:
         ("errors", points, _draw_errors, (3.6, max(0.8 + 0.14 * marks, 1.5))),
         ("curves", curves, _draw_curves, (3.8, 3.0)),
     ):
-        for page, start in enumerate(range(0, len(panels), _PANELS_A_PAGE)):
-            figure = _page(run, title, panels[start : start + _PANELS_A_PAGE], draw, size)
-            yield (f"{kind}-{page + 1}" if page else kind), figure
+        for name, part in style.pages(kind, panels):
+            yield name, _page(run, title, part, draw, size)
+    yield from convergence_plots.figures(run, title, cells)
 
 
 @style.styled()
@@ -64,10 +61,10 @@ def _page(
     draw: Callable[[Axes, Run, Panel], Handles],
     size: tuple[float, float],
 ) -> Figure:
-    columns = 2 if len(panels) == 4 else min(len(panels), 3 if len(panels) <= 12 else 4)
+    columns = style.columns_for(len(panels))
     if panels[0].along and run.summary["kernel"].nunique() > 1 and len(panels) % 2 == 0:
         columns = 2 if len(panels) <= 6 else 4  # keep a data set's two kernels side by side
-    heading = f"{title}: mean test error, with 95% intervals"
+    heading = f"{title}: mean {stats.error_name(run)}, with 95% intervals"
     figure, axes = style.panels(
         len(panels), columns, size, heading, " ".join(stats.caveats(run) + stats.label_notes(run))
     )
@@ -102,7 +99,7 @@ def _draw_errors(ax: Axes, run: Run, panel: Panel) -> Handles:
         ax.axhspan(row - 0.5, row + 0.5, color="0.95", linewidth=0, zorder=0)
     ax.set_yticks(range(len(methods)), [style.plain(stats.method_label(run, name), 24) for name in methods])
     ax.tick_params(axis="y", length=0)
-    ax.set(ylim=(len(methods) - 0.5, -0.5), xlabel="test error")
+    ax.set(ylim=(len(methods) - 0.5, -0.5), xlabel=stats.error_name(run))
     ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.grid(axis="x")
     handles |= _bayes_line(ax.axvline, run, panel)
@@ -144,13 +141,11 @@ def _draw_curves(ax: Axes, run: Run, panel: Panel) -> Handles:
         if cells["paper_error"].notna().any():
             look |= {"linestyle": "none", "markerfacecolor": "white"}
             (published["hollow: published"],) = ax.plot(x, cells["paper_error"], **look)
-    ticks = ticks[:: math.ceil(len(ticks) / 7)]
-    ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
-    ax.set_xticks([], minor=True)
+    style.size_ticks(ax, ticks)
     errors = panel.cells["error"]
     if errors.max() > 100 * errors[errors > 0].min():
         ax.set_yscale("log", nonpositive="mask")
-    ax.set(xlabel=f"{stats.SIZE_NAMES[panel.along]} rows", ylabel="test error")
+    ax.set(xlabel=f"{stats.SIZE_NAMES[panel.along]} rows", ylabel=stats.error_name(run))
     ax.grid()
     return handles | published | _bayes_line(ax.axhline, run, panel)
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -16,6 +16,10 @@ from matplotlib.style import context
 from sslm.errors import InputError
 from sslm.reports.render import printable
 
+Handles = dict[str, Artist]
+Panel = TypeVar("Panel")
+
+PANELS_A_PAGE = 24
 # Okabe and Ito's colours for colour-blind readers, without the yellow, which is faint on white.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#E69F00", "#56B4E9"]
 _MARKERS = "os^Dv<P>X*h"
@@ -63,6 +67,23 @@ def panels(
     figure = Figure((width, rows * size[1] + 0.17 * heading.count("\n") + 0.7), layout="constrained")
     figure.suptitle(heading, x=0.01, ha="left", fontsize=9)
     return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+
+
+def pages(kind: str, items: list[Panel]) -> Iterator[tuple[str, list[Panel]]]:
+    """Each page's panels, with a word for its file's name."""
+    for page, start in enumerate(range(0, len(items), PANELS_A_PAGE)):
+        yield (f"{kind}-{page + 1}" if page else kind), items[start : start + PANELS_A_PAGE]
+
+
+def columns_for(count: int) -> int:
+    return 2 if count == 4 else min(count, 3 if count <= 12 else 4)
+
+
+def size_ticks(ax: Axes, sizes: Any) -> None:
+    """Mark the sizes that were run, or as many of them as fit."""
+    sizes = sizes[:: math.ceil(len(sizes) / 7)]
+    ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
+    ax.set_xticks([], minor=True)
 
 
 def legend(figure: Figure, handles: Mapping[str, Artist], columns: int = 6) -> None:

@@ -8,10 +8,23 @@ from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
+from sslm.datasets import ONE_OVER_N
 from sslm.reports import cells as stats
+from sslm.reports import convergence
 from sslm.reports.paper import PAPER_COLUMNS
 from sslm.reports.render import Entry, Row, Section, Table
-from sslm.runfolder import BRIER, FIXED_POINT_ERROR, NO_KERNEL, SUMMARY_COLUMNS, Run, as_text, to_csv
+from sslm.runfolder import (
+    BOUND,
+    BRIER,
+    EXACT_ERROR,
+    FIXED_POINT_ERROR,
+    NO_KERNEL,
+    REGRET,
+    SUMMARY_COLUMNS,
+    Run,
+    as_text,
+    to_csv,
+)
 
 Cell: TypeAlias = Mapping[str, Any]
 BETTER, WORSE = "*", "!"
@@ -36,6 +49,11 @@ def _measured(cell: Cell) -> Entry:
     return _estimate(
         cell["error"], cell["se"], (BETTER if cell["difference"] < 0 else WORSE) if differs else ""
     )
+
+
+def _against_exact(cell: Cell) -> Entry:
+    z = f" z={(cell['error'] - cell[EXACT_ERROR]) / cell['se']:+z.1f}" if cell["se"] > 0 else ""
+    return Entry(format_error(cell[EXACT_ERROR]), mark=z)
 
 
 class Line(NamedTuple):
@@ -66,6 +84,20 @@ LINES = [
         lambda cell: Entry(format_error(cell[BRIER])),
         "the mean squared error of the class probabilities.",
     ),
+    Line("regret", REGRET, lambda cell: Entry(format_error(cell[REGRET])), "the error less the Bayes error."),
+    Line(
+        "exact",
+        EXACT_ERROR,
+        _against_exact,
+        "the expected error by Zhang's formula, and the measured one less that, in standard errors.",
+    ),
+    Line("× e n", "scaled", lambda cell: Entry(f"{cell['scaled']:.3f}"), "the error over 1/(e n)."),
+    Line(
+        "bound",
+        BOUND,
+        lambda cell: Entry(format_error(cell[BOUND])),
+        "Zhang's bound on the expected error, where it is below 1.",
+    ),
     Line(
         "paper",
         "paper_error",
@@ -92,19 +124,22 @@ def run_tables(run: Run, title: str, paper: bool = False) -> list[Table]:
         cells = cells.merge(stats.paired_tests(run, rival), how="left", on=run.cell_columns)
     if not paper:
         cells = cells.drop(columns=PAPER_COLUMNS)
+    if BOUND in cells:
+        cells[BOUND] = cells[BOUND].where(cells[BOUND] < 1)
+        cells["scaled"] = (math.e * cells["labeled"] * cells["error"]).where(cells["q"] == ONE_OVER_N)
     lines = [line for line in LINES if line.column in cells and cells[line.column].notna().any()]
 
     least, most = cells["replications"].min(), cells["replications"].max()
     count = f"{most:,}" if least == most else f"{least:,} to {most:,}"
-    measure = f"Mean test error (standard error) over {count} replication{'s' * int(most > 1)}."
+    measure = f"Mean {stats.error_name(run)} (standard error) over {count} replication{'s' * int(most > 1)}."
     notes = [*_marks_note(cells, rival), *(f"{line.label}: {line.note}" for line in lines)]
     if paper and cells["paper_error"].isna().all():
         notes.append("Nothing was published for these data sets, sizes, methods and tuning.")
-    notes += _kernel_note(cells) + stats.label_notes(run)
+    notes += _exact_note(run, cells) + _kernel_note(cells) + stats.label_notes(run)
     header = [stats.method_label(run, name) for name in methods]
     sections = list(_sections(run, cells, methods, lines))
     errors = Table(title, " ".join([measure, *stats.caveats(run)]), header, sections, notes)
-    return [errors, *_standings_table(run, title, cells)]
+    return [errors, *_standings_table(run, title, cells), *convergence.tables(run, title, cells)]
 
 
 def _marks_note(cells: pd.DataFrame, rival: str | None) -> list[str]:
@@ -112,6 +147,17 @@ def _marks_note(cells: pd.DataFrame, rival: str | None) -> list[str]:
         return []
     return [
         f"{BETTER} lower, {WORSE} higher error than {rival} (two-sided paired t test at {stats.LEVEL:.0%})."
+    ]
+
+
+def _exact_note(run: Run, cells: pd.DataFrame) -> list[str]:
+    names = [name for name in cells["dataset"].unique() if run.dataset(name).get("exact")]
+    if not names:
+        return []
+    vacuous = BOUND in cells and cells[BOUND].isna().all()
+    return [
+        f"On {stats.listed(names)}, a built-in method's error is computed from the distribution.",
+        *["Zhang's bound on the error is vacuous at every one of these sizes."] * vacuous,
     ]
 
 
@@ -128,7 +174,7 @@ def _sections(run: Run, cells: pd.DataFrame, methods: list[str], lines: list[Lin
         first = group.iloc[0]
         name = stats.dataset_label(run, first)
         bayes = run.dataset(first["dataset"]).get("bayes_error")
-        floor = "" if bayes is None else f"; Bayes error {format_error(bayes)}"
+        floor = f"; Bayes error {format_error(bayes)}" if bayes else ""
         records = group.to_dict("records")
         has_linear = any(cell["kernel"] == "linear" for cell in records)
         by_kernel: dict[str, dict[tuple[int, int], dict[str, Cell]]] = {}
@@ -143,12 +189,14 @@ def _sections(run: Run, cells: pd.DataFrame, methods: list[str], lines: list[Lin
                 rows += _rows(label, *curve.values(), methods=methods, lines=lines)
             yield Section(name, stats.sizes_label(first["labeled"], first["unlabeled"]) + floor, rows)
             continue
+        both = group["unlabeled"].any()
         for kernel, curve in by_kernel.items():
             rows = []
             for (labeled, unlabeled), by_method in curve.items():
-                rows += _rows(f"{labeled}+{unlabeled}", by_method, methods=methods, lines=lines)
+                label = f"{labeled}+{unlabeled}" if both else str(labeled)
+                rows += _rows(label, by_method, methods=methods, lines=lines)
             kind = "" if kernel == NO_KERNEL else f"{kernel}, "
-            yield Section(name, f"{kind}by labelled+unlabelled rows{floor}", rows)
+            yield Section(name, f"{kind}by labelled{'+unlabelled' if both else ''} rows{floor}", rows)
 
 
 def _rows(label: str, by_method: Mapping[str, Cell], *, methods: list[str], lines: list[Line]) -> list[Row]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from sslm.solvers.interface import Grid, GridFit, Problem, Settings
 
@@ -46,6 +47,8 @@ _SVM = {"C": powers_of_ten(-4, 6, 2)}
 _TSVM = {"C": powers_of_ten(-2, 3), "C_unlabeled": powers_of_ten(-2, 3)}
 _GRAPH = {"sigma": powers_of_ten(-8, 12, 4)}
 _ESPSI = {"C": powers_of_ten(-30, 30, 10)}
+_LAMBDA = {"lam": powers_of_ten(-8, 2, 2)}
+_THROUGH_ORIGIN: dict[str, Any] = {"takes_kernel": False, "uses_unlabeled": False}
 _COUPLED = {"C1": powers_of_ten(-2, 2), "C2": (0.01, 1.0, 100.0), "C3": powers_of_ten(-8, 12, 4)}
 
 METHODS = {
@@ -64,6 +67,20 @@ METHODS = {
             _SVM,
             uses_unlabeled=False,
             sees_hidden_labels=True,
+        ),
+        Method(
+            "svm_lambda",
+            "Linear SVM, no intercept (Zhang 2000)",
+            "zhang.fit_lambda",
+            _LAMBDA,
+            **_THROUGH_ORIGIN,
+        ),
+        Method(
+            "hard_margin",
+            "svm_lambda's limit as lam falls to 0",
+            "zhang.fit_hard_margin",
+            {},
+            **_THROUGH_ORIGIN,
         ),
     )
 }

@@ -9,7 +9,8 @@ from sklearn.metrics import brier_score_loss
 
 import sslm
 from sslm.experiments.config import load
-from sslm.experiments.learners import Replication, brier_score
+from sslm.experiments.draws import Replication
+from sslm.experiments.learners import brier_score
 from sslm.experiments.plan import make_plan
 
 FLOWERS = {"name": "flowers", "path": "flowers.csv", "target": "kind", "labeled": 12, "unlabeled": 60}

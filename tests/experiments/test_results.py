@@ -26,9 +26,9 @@ from sslm import runfolder
 from sslm.cli import COMMANDS, main
 from sslm.experiments import learners
 from sslm.experiments.config import load
-from sslm.experiments.learners import Replication
+from sslm.experiments.draws import Replication
+from sslm.experiments.moments import Moments
 from sslm.experiments.plan import make_plan
-from sslm.experiments.summary import Moments
 from sslm.solvers.registry import Method
 
 COUPLED = {"C1": [0.1, 1], "C2": [0.01, 1], "C3": [0.1, 10]}
@@ -206,9 +206,9 @@ def test_the_record_names_no_machine_and_no_path(study):
 def test_blocks_of_replications_give_the_overall_mean_and_standard_error():
     values, moments = np.random.default_rng(0).random((2000, 25)), Moments()
     for block in values:
-        moments.add(block.mean(), len(block))
+        moments.add(block.mean(), len(block), block.var() * len(block))
     assert (moments.count, moments.mean) == (values.size, pytest.approx(values.mean()))
-    assert moments.se == pytest.approx(pd.Series(values.ravel()).sem(), rel=0.05)
+    assert moments.se == pytest.approx(pd.Series(values.ravel()).sem())
 
 
 def test_the_papers_methods_run_without_scikit_learn(tmp_path):

@@ -8,6 +8,7 @@ import shutil
 import signal
 import sqlite3
 from contextlib import closing, contextmanager
+from functools import partial
 from types import SimpleNamespace
 
 import psutil
@@ -51,7 +52,9 @@ def held_midway(tmp_path):
     log, gate, out = tmp_path / "log", tmp_path / "gate", tmp_path / "out"
     gate.touch()
     config = write_config(tmp_path, replications=12, methods=[estimator(log=log, gate=gate, free=5)])
-    with started(config, out, "--jobs", 1, process_group=0) as process:
+    # A shell's background job ignores Ctrl-C, and would pass that on.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with started(config, out, "--jobs", 1, process_group=0, preexec_fn=heed) as process:
         wait_until(lambda: len(fits(log)) == 6 or process.poll() is not None)
         worker = psutil.Process(fits(log)[-1])
         yield SimpleNamespace(process=process, worker=worker, config=config, log=log, gate=gate, out=out)

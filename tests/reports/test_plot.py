@@ -67,7 +67,8 @@ def test_curves_run_along_the_size_that_varies(tmp_path, sizes, label, panels):
     assert set(drawn) == {"errors", "curves"}
     assert [ax.get_xlabel() for ax in drawn["curves"].axes] == [label] * panels
     line = drawn["curves"].axes[0].containers[0].lines[0]
-    np.testing.assert_allclose(line.get_ydata().astype(float), [1 / sum(pair) for pair in sorted(sizes)[:3]])
+    expected = [1 / sum(pair) for pair in sorted(sizes)[:3]]
+    np.testing.assert_allclose(line.get_ydata().astype(float), expected, atol=1e-9)
 
 
 def test_names_are_drawn_as_typed(tmp_path):

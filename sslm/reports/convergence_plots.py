@@ -177,7 +177,8 @@ def _robustness_figure(run: Run, title: str, groups: list[pd.DataFrame]) -> Figu
     handles: Handles = {}
     seen = []
     for number, group in enumerate(groups):
-        look, clusters = style.series(number) | {"markersize": 4.5}, _clusters(group.iloc[0])
+        look: dict[str, Any] = style.series(number) | {"markersize": 4.5}
+        clusters = _clusters(group.iloc[0])
         if not clusters.separable:
             continue
         solutions, limit = [of_clusters(clusters, lam) for lam in _LAMBDAS], of_clusters(clusters, 0.0)

@@ -154,7 +154,7 @@ def _exact_note(run: Run, cells: pd.DataFrame) -> list[str]:
     names = [name for name in cells["dataset"].unique() if run.dataset(name).get("exact")]
     if not names:
         return []
-    vacuous = BOUND in cells and cells[BOUND].isna().all()
+    vacuous = BOUND in cells and bool(cells[BOUND].isna().all())
     return [
         f"On {stats.listed(names)}, a built-in method's error is computed from the distribution.",
         *["Zhang's bound on the error is vacuous at every one of these sizes."] * vacuous,

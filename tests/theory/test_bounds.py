@@ -1,7 +1,7 @@
 """The bounds, against values worked out by hand.
 
-In the example with q = 0.1, M² = 2. At λ = 0.05, w* = (1, 2) and γ = 1. At λ = 0.08 the rare point's θ is at its
-limit q/λ = 1.25, so w = (1, 1.25) and γ = 0.25. At λ = 0.2, w = (1, 0.5) and γ = −0.5.
+In the example with q = 0.1, M² = 2. At λ = 0.05, w* = (1, 2) and γ = 1. At λ = 0.08 the rare point's θ is at
+its limit q/λ = 1.25, so w = (1, 1.25) and γ = 0.25. At λ = 0.2, w = (1, 0.5) and γ = −0.5.
 """
 
 import math

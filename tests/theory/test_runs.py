@@ -64,7 +64,8 @@ def test_the_table_and_the_plot_show_the_measured_the_exact_and_the_bound(exampl
     assert any(line[-1] == pytest.approx([20, 0.16 * (0.2**19 + 0.8**19)]) for line in lines)
     # The hard margin's robustness is 0.05.
     assert any(
-        y == pytest.approx(2 * np.exp(-n * 0.0025 / 32.4), abs=0) for n, y in (line[-1] for line in lines)
+        y == pytest.approx(2 * np.exp(-n * 0.0025 / 32.4), rel=1e-6, abs=0)
+        for n, y in (line[-1] for line in lines)
     )
 
 

@@ -19,6 +19,7 @@ from sslm.solvers.interface import Floats, Grid, GridFit, Integers, Problem, Set
 from sslm.solvers.models import Difference
 from sslm.solvers.qp.levels import HI, LO, MID
 from sslm.solvers.qp.program import Program, run, solve
+from sslm.solvers.qp.vectors import copy
 from sslm.solvers.spaces import Space, space_for
 
 LEAST_FALL = 1e-6
@@ -31,6 +32,14 @@ class Losses(NamedTuple):
     labeled_cost: float
     unlabeled_cost: float
     psi: bool
+
+
+class Sweep(NamedTuple):
+    labels: Floats
+    psi: bool
+    labeled_costs: Floats
+    cost_order: Integers  # ascending
+    couplings: Floats  # 1 / C3
 
 
 class Starts(NamedTuple):
@@ -67,13 +76,11 @@ def fit_grid(space: Space, labels: Floats, grid: Grid, psi: bool) -> GridFit:
     svms = svm.fit_costs(space, labels, grid["C1"])
     hinge = svm.hinge_sums(labels, svms.training_scores[:, :n_labeled])
     starts = Starts(np.ascontiguousarray(svms.training_scores), svms.objectives - labeled_costs * hinge)
-    levels = np.zeros((3, n_rows))
+    sweep = Sweep(labels, psi, labeled_costs, np.argsort(labeled_costs), couplings)
+    levels, lossless_at = np.zeros((3, n_rows)), np.empty(len(couplings), np.int64)
     for j, unlabeled_cost in enumerate(grid["C2"]):
         program = space.program(n_rows, n_labeled, _LANES if fits.objectives.size > 1 else 1)
-        lossless_at = np.full(len(couplings), -1)
-        for i in np.argsort(labeled_costs):
-            losses = Losses(labels, float(labeled_costs[i]), float(unlabeled_cost), psi)
-            run(_fit_path, program, losses, couplings, starts, levels, lossless_at, fits, i, j)
+        run(_fit_plane, program, sweep, float(unlabeled_cost), starts, levels, lossless_at, fits, j)
     theta, values = fits.theta.reshape(-1, n_rows), fits.values.reshape(-1, n_rows)
 
     # f − g = Σ_labelled θ_i (K(x_i, ·) + 1) / C3
@@ -88,45 +95,61 @@ def fit_grid(space: Space, labels: Floats, grid: Grid, psi: bool) -> GridFit:
 
 
 @lean
-def _fit_path(
+def _fit_plane(
     program: Program,
-    losses: Losses,
-    couplings: Floats,
+    sweep: Sweep,
+    unlabeled_cost: float,
     starts: Starts,
     levels: Floats,
     lossless_at: Integers,
     fits: Fits,
-    i: int,
     j: int,
 ) -> None:
-    """For the i-th C1, the j-th C2 and each C3, step from the SVM until the signs settle or s stops falling.
+    """For the j-th C2 and each C1 and C3, step from the SVM until the signs settle or s stops falling.
 
-    If no step left a loss on any labelled row, every larger C1 takes the very same steps. `lossless_at`
-    records, for each C3, the C1 at which that happened.
+    Two kinds of fit need no solving. If no step left a loss on any labelled row, every larger C1 takes the
+    very same steps; `lossless_at` records that C1 for each C3. If no step gave any labelled row a θ, then
+    f = g throughout, and every C3 takes the same steps.
     """
-    start = starts.values[i]
-    start_objective = starts.penalties[i] + total_loss(losses, start)
-    for turn in range(len(couplings)):
-        # Back and forth, so that each path starts warm from where the last one ended.
-        k = len(couplings) - 1 - turn if i & 1 else turn
-        theta, values, known = fits.theta[i, j, k], fits.values[i, j, k], lossless_at[k]
-        if known >= 0:
-            for row in range(len(theta)):
-                theta[row], values[row] = fits.theta[known, j, k, row], fits.values[known, j, k, row]
-            fits.intercepts[i, j, k] = fits.intercepts[known, j, k]
-            fits.objectives[i, j, k] = fits.objectives[known, j, k]
-            continue
-        objective, step, lossless = start_objective, i - i, _lossless(losses.labels, start)
-        linearize(losses, start, levels)
-        while True:
-            intercept = solve(program, levels, couplings[k], step, theta, values)
-            lossless &= _lossless(losses.labels, values)
-            before, objective = objective, penalty(theta, values, intercept) + total_loss(losses, values)
-            if before - objective < LEAST_FALL * objective or not linearize(losses, values, levels):
-                break
-            step += 1
-        fits.intercepts[i, j, k], fits.objectives[i, j, k] = intercept, objective
-        lossless_at[k] = i if lossless else -1
+    n_labeled, n_couplings = len(sweep.labels), len(sweep.couplings)
+    for k in range(n_couplings):
+        lossless_at[k] = -1
+    for rank, i in enumerate(sweep.cost_order):
+        losses, start = (
+            Losses(sweep.labels, sweep.labeled_costs[i], unlabeled_cost, sweep.psi),
+            starts.values[i],
+        )
+        start_objective, uncoupled_at = starts.penalties[i] + total_loss(losses, start), -1
+        for turn in range(n_couplings):
+            # Back and forth, so that each path starts warm from where the last one ended.
+            k = n_couplings - 1 - turn if rank & 1 else turn
+            if lossless_at[k] >= 0:
+                _copy_fit(fits, (lossless_at[k], j, k), (i, j, k))
+                continue
+            if uncoupled_at >= 0:
+                _copy_fit(fits, (i, j, uncoupled_at), (i, j, k))
+                continue
+            theta, values = fits.theta[i, j, k], fits.values[i, j, k]
+            objective, step, lossless, coupled = start_objective, j - j, _lossless(sweep.labels, start), False
+            linearize(losses, start, levels)
+            while True:
+                intercept = solve(program, levels, sweep.couplings[k], step, theta, values)
+                lossless &= _lossless(sweep.labels, values)
+                for row in range(n_labeled):
+                    coupled |= theta[row] != 0.0
+                before, objective = objective, penalty(theta, values, intercept) + total_loss(losses, values)
+                if before - objective < LEAST_FALL * objective or not linearize(losses, values, levels):
+                    break
+                step += 1
+            fits.intercepts[i, j, k], fits.objectives[i, j, k] = intercept, objective
+            lossless_at[k], uncoupled_at = i if lossless else -1, -1 if coupled else k
+
+
+@lean
+def _copy_fit(fits: Fits, source: tuple[int, int, int], target: tuple[int, int, int]) -> None:
+    copy(fits.theta[source], fits.theta[target], fits.theta.shape[3])
+    copy(fits.values[source], fits.values[target], fits.theta.shape[3])
+    fits.intercepts[target], fits.objectives[target] = fits.intercepts[source], fits.objectives[source]
 
 
 @lean

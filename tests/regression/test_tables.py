@@ -63,7 +63,7 @@ def test_the_cvxopt_back_end_gives_the_same_table(tmp_path):
 FAULTS = {
     "no +1 in Q": (
         "solvers/qp/workspace.py",
-        ("coupled[:, :n_coupled]) + 1.0", "coupled[:, :n_coupled]) + 0.0"),
+        ("block=corner + 1.0", "block=corner + 0.0"),
         ("table2", "replications=10", "datasets=[wbc]", "methods=[ssvm]"),
     ),
     "C1 and C2 swapped": (

@@ -6,6 +6,7 @@ import numpy as np
 
 from sslm.solvers.compiling import inner, larger, lean
 from sslm.solvers.interface import Floats
+from sslm.solvers.qp.leap import leap_if_far
 from sslm.solvers.qp.levels import (
     HI,
     LO,
@@ -17,9 +18,18 @@ from sslm.solvers.qp.levels import (
     least_value,
     level_at,
 )
-from sslm.solvers.qp.pivots import admit, current_value, recouple, settle
+from sslm.solvers.qp.pivots import admit, current_value, recouple, refactor, settle
 from sslm.solvers.qp.vectors import copy
-from sslm.solvers.qp.workspace import EPSILON, Lane, Workspace, copy_lane, lane_at, note_change, refresh
+from sslm.solvers.qp.workspace import (
+    EPSILON,
+    Lane,
+    Workspace,
+    clear_lane,
+    copy_lane,
+    lane_at,
+    note_change,
+    refresh,
+)
 
 SLACK = 1e-14
 """θ's rounding, as a share of Σ|θ|."""
@@ -27,6 +37,7 @@ WORST_TOLERANCE = 1e-2
 """Rounding in Qθ may loosen the tolerance this far, and no further."""
 # A sweep admits the rows whose violation is at least this share of the worst.
 _SWEEP_SHARE = 0.3
+_MISSES_TO_REFACTOR = 4
 
 
 @inner
@@ -115,10 +126,11 @@ def _begin(space: Workspace, number: int, levels: Floats, coupling: float) -> No
     lane = lane_at(space.lanes, number)
     if number > 0:
         before = lane_at(space.lanes, number - 1)
-        if not lane.status.solved or _differences(before.mid, levels[MID]) < _differences(
-            lane.mid, levels[MID]
-        ):
+        own = _differences(lane.mid, levels[MID]) if lane.status.solved else len(lane.mid) + 1
+        if own and before.status.solved and _differences(before.mid, levels[MID]) < own:
             copy_lane(before, lane)
+        elif not lane.status.solved:
+            clear_lane(lane)
     _adopt(space, lane, levels)
     recouple(space, lane, coupling)
     space.control[0].steps = 0
@@ -170,7 +182,8 @@ def advance(
         _begin(space, number, levels, coupling)
     control, lane = space.control[0], lane_at(space.lanes, number)
     status = lane.status
-    settled = recomputed = False
+    settled, recomputed, misses = False, False, 0
+    may_leap = control.fit_intercept and not (resume or control.factored)
     while True:
         refresh(space, lane)
         if control.budget <= 0.0:
@@ -178,6 +191,10 @@ def advance(
         rounding = _measure(space, lane)
         status.drift += rounding
         tol = max(control.tol, min(4.0 * rounding, WORST_TOLERANCE))
+        if may_leap:
+            may_leap = False
+            if leap_if_far(space, lane, levels):
+                continue
         off_kink = control.imbalance != 0.0
         for j in range(status.size):
             residual = lane.kinks[j] - lane.values[lane.kink_rows[j]] - status.intercept
@@ -197,6 +214,10 @@ def advance(
                 status.intercept = intercept
             worst = max(up - status.intercept, status.intercept - down)
             if off_kink:
+                # An exact factor would have put the kink rows on their kinks; updates have worn this one.
+                misses += 1
+                if misses % _MISSES_TO_REFACTOR == 0:
+                    refactor(space, lane)
                 settle(space, lane, levels)
             control.steps += 1
             _sweep(space, lane, levels, _SWEEP_SHARE * worst, tol)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from sslm.solvers.compiling import inner, larger, lean
 from sslm.solvers.interface import Floats
 from sslm.solvers.qp.levels import HI, LO, MID, UNBOUNDED, greatest_value, least_value
+from sslm.solvers.qp.vectors import add_row
 
 
 @inner
@@ -23,6 +24,32 @@ def _position(values: Floats, wanted: float) -> int:
         if values[i] == wanted:
             return i
     return 0
+
+
+@inner
+def rebalance(
+    q: Floats, levels: Floats, theta: Floats, field: Floats, imbalance: float, scores: Floats
+) -> None:
+    """Add `imbalance` to Σθ, a row at a time, each time at the row that most wants to move that way."""
+    hi, mid, lo = levels[HI], levels[MID], levels[LO]
+    while imbalance != 0.0:
+        best, rising = -UNBOUNDED, imbalance > 0.0
+        for k in range(len(theta)):
+            rise = least_value(theta[k], hi[k], mid[k], 0.0) - field[k]
+            scores[k] = rise if rising else field[k] - greatest_value(theta[k], mid[k], lo[k], 0.0)
+            best = larger(best, scores[k])
+        if best < -0.5 * UNBOUNDED:
+            return
+        row = _position(scores, best)
+        if rising:
+            limit = mid[row] if theta[row] < mid[row] else hi[row]
+        else:
+            limit = mid[row] if theta[row] > mid[row] else lo[row]
+        whole = abs(limit - theta[row]) <= abs(imbalance)
+        change = limit - theta[row] if whole else imbalance
+        theta[row] = limit if whole else theta[row] + change
+        add_row(change, q[row], field, row - row, len(theta))
+        imbalance -= change
 
 
 @lean

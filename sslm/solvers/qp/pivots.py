@@ -45,6 +45,14 @@ def admit(space: Workspace, lane: Lane, row: int, kink: float, residual: float) 
 
 
 @inner
+def refactor(space: Workspace, lane: Lane) -> None:
+    """Build the factor afresh for the same kink rows."""
+    size, lane.status.size = lane.status.size, 0
+    for j in range(size):
+        admit(space, lane, lane.kink_rows[j], lane.kinks[j], space.residuals[j])
+
+
+@inner
 def settle(space: Workspace, lane: Lane, levels: Floats) -> None:
     """Take Newton steps until every kink row is on its kink, dropping each row that reaches a level."""
     control, status, step, residuals = space.control[0], lane.status, space.step, space.residuals

@@ -59,7 +59,7 @@ class ActiveSetProgram:
     def forget(self) -> None:
         lanes = self.workspace.lanes
         lanes.status[:] = 0
-        lanes.theta[:] = lanes.field[:] = lanes.values[:] = self.workspace.pending[:] = 0.0
+        lanes.theta[0] = lanes.field[0] = lanes.values[0] = self.workspace.pending[:] = 0.0
 
     def start_from(self, theta: Floats, field: Floats) -> None:
         """Make these rows part of a larger QP, in which they have this θ and Qθ and the others stay put."""

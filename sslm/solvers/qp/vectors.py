@@ -32,7 +32,11 @@ def drain_rows(weights: Floats, rows: Floats, target: Floats) -> int:
 
     Four rows go in each pass, so that `target` is loaded and stored a quarter as often.
     """
-    count = first = second = third = 0
+    count = first = second = third = wanted = 0
+    for row in range(len(weights)):
+        wanted += weights[row] != 0.0
+    if wanted == 0:
+        return 0
     for row in range(len(weights)):
         if weights[row] == 0.0:
             continue

@@ -59,11 +59,13 @@ class Workspace(NamedTuple):
     rows: Floats
     basis: Floats  # Kθ = pending @ basis for the `pending` that θ gives: K itself, or the features' columns
     block: Floats  # K + 1 on the coupled rows
+    corner: Floats  # K on the coupled rows, to put back after pairwise steps
     offset: Floats  # added to Kθ: the pull of the rows outside a working set
     pending: Floats
     residuals: Floats  # how far each kink row's z is from its kink
     step: Floats
     order: Integers
+    room: Floats  # for pairwise steps
     lanes: Lane
 
 
@@ -74,6 +76,7 @@ def new_workspace(
     n, width = rows.shape
     rows = np.ascontiguousarray(rows)
     coupled = rows[:n_coupled]
+    corner = coupled @ coupled.T if factored else coupled[:, :n_coupled].copy()
     diagonal = np.einsum("ij,ij->i", rows, rows) if factored else rows.diagonal()
     mean = float(diagonal.sum()) / n or 1.0
     control = np.zeros(1, _CONTROL)
@@ -89,12 +92,14 @@ def new_workspace(
         control,
         rows,
         basis=np.ascontiguousarray(rows.T) if factored else rows,
-        block=(coupled @ coupled.T if factored else coupled[:, :n_coupled]) + 1.0,
+        block=corner + 1.0,
+        corner=corner,
         offset=np.zeros(n),
         pending=np.zeros(width),
         residuals=np.zeros(capacity),
         step=np.zeros(capacity),
         order=np.zeros(n, np.int64),
+        room=np.empty((4, 0 if factored else n)),
         lanes=Lane(np.zeros(n_lanes, _STATUS), theta, field, values, mid, kink_rows, kinks, upper, ones),
     )
 
@@ -112,6 +117,13 @@ def lane_at(lanes: Lane, k: int) -> Lane:
         lanes.upper[k],
         lanes.ones[k],
     )
+
+
+@inner
+def clear_lane(lane: Lane) -> None:
+    lane.status.size, lane.status.intercept, lane.status.drift = 0, 0.0, 0.0
+    for i in range(len(lane.theta)):
+        lane.theta[i] = lane.field[i] = lane.values[i] = 0.0
 
 
 @inner

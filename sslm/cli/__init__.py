@@ -20,6 +20,7 @@ COMMANDS = {
     "figure": "Draw Figure 2 or 3 of Wang and Shen (2007).",
     "fit": "Learn from your own file, in which only some rows have a label.",
     "predict": "Label a file's rows with a fitted model.",
+    "sample": "Write two sample files to try fit and predict on.",
     "list": "Show the data sets, methods and shipped configs.",
 }
 

@@ -33,7 +33,8 @@ class ZhangLearner(GridLearner):
         lam = chosen.get("lam", 0.0)
         weights = fit_many(batch.products, lam, self.settings)
         errors = clusters.linear_errors(weights, np.zeros(len(weights)))
-        metrics = {"error": float(errors.mean())}
+        # Measured from the first, so that equal errors have a spread of exactly 0.
+        metrics = {"error": float(errors[0] + (errors - errors[0]).mean())}
         if lam:
             distances = np.hypot(*(weights - of_clusters(clusters, lam).weights).T)
             metrics[DISTANCE] = float(distances.mean())

@@ -218,9 +218,9 @@ def _report_reading(path: Path, table: TrainingData) -> None:
     if table.treatments:
         click.echo("\nColumns")
         listed = list(table.treatments.items())
-        plain = [name for name, summary in listed if summary == "numbers"]
+        plain = [name for name, summary in listed if summary.startswith("numbers")]
         if len(plain) > _LISTED_COLUMNS:
-            listed = [(name, summary) for name, summary in listed if summary != "numbers"]
+            listed = [(name, summary) for name, summary in listed if not summary.startswith("numbers")]
             listed.append((f"the other {len(plain):,}", "numbers"))
         echo_columns([(printable(name[:40]), printable(summary)) for name, summary in listed], "  ")
 

@@ -53,6 +53,7 @@ def command(model_path: Path, data: Path, out: Path | None, force: bool, **optio
         stack.enter_context(cleaning_up())
         # Progress would garble rows that go to the same terminal.
         progress = stack.enter_context(status()) if out or not sys.stdout.isatty() else lambda _: None
+        progress(f"Reading {data}")
         file = stack.enter_context(atomic(out, force)) if out else sys.stdout.buffer
         write_table(file, out or Path(), _header(names), tally.predicted(batches, progress))
         file.flush()

@@ -128,6 +128,19 @@ def test_every_table_format_in_and_out(suffix):
     )
 
 
+def test_a_parquet_record_with_no_values_is_a_row_too():
+    sslm(f"{FIT} {SVM}")
+    rows()[0].reindex([0, -1, 1]).to_parquet("new.parquet", index=False)
+    assert len(predicted("predict model.sslm new.parquet")) == 3
+
+
+def test_a_wide_file_gets_a_short_report():
+    pd.DataFrame(np.random.default_rng(0).random((4, 300))).assign(kind=list("abab")).to_csv("data.csv")
+    report = sslm(f"{FIT} {SVM}").stdout
+    assert "the other 300" in report and len(report.splitlines()) < 20
+    assert predicted("predict model.sslm data.csv")["prediction"].tolist() == list("abab")
+
+
 def test_a_german_export_is_written_back_as_it_came():
     table, truth = rows(("Katze", "Bär"))
     style = {"sep": ";", "decimal": ",", "encoding": "cp1252"}

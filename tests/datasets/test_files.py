@@ -228,6 +228,7 @@ def test_what_becomes_of_each_column(read):
         "doors": ["2", "3", "4", "5more"] * 10,
         "mostly unknown": ["unknown"] * 25 + list(random.random(15)),
         "same": [1] * 40,
+        "aside": ["check this"] + [""] * 39,
         "nothing": [""] * 40,
     }
     with pytest.raises(InputError, match="column 'mostly unknown': 'unknown' is not a number"):

@@ -74,7 +74,7 @@ def _open_parquet(path: Path) -> Source:
             yield Rows(pa.table(batch), np.arange(first, first + len(batch)))
             first += len(batch)
 
-    return Source(path, names, read, "Parquet")
+    return Source(path, names, read, "Parquet", has_layout=False)
 
 
 def _open_workbook(path: Path, wanted: Wanted, sheet_name: str | None) -> Source:

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -70,8 +71,10 @@ class Source:
     description: str
     separator: str | None = None
     encoding: str | None = None
+    has_layout: bool = True
+    """Whether an empty row is there for the eye. In Parquet it is a record like any other."""
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """A distinct name for each column."""
         names, seen = [], Counter[str]()
@@ -107,8 +110,10 @@ class Source:
     def batches(self) -> Iterator[Rows]:
         """The rows that hold more than dashes, or than the header again, as in files that were joined."""
         for rows in self.read():
-            if len(filled := rows.where(~_empty(rows.cells) & ~_repeats(rows.cells, self.header))):
-                yield filled
+            if self.has_layout:
+                rows = rows.where(~_empty(rows.cells) & ~_repeats(rows.cells, self.header))
+            if len(rows):
+                yield rows
 
 
 def name_key(name: str) -> str:
@@ -145,9 +150,12 @@ def find_header(head: Sequence[Sequence[str]], wanted: Wanted) -> tuple[int, int
     widths = [sum(bool(cell.strip()) for cell in row) for row in head]
     usual = np.percentile([width for width in widths if width], 75, method="higher")
     names = {name_key(name) for name in wanted.names}
-    matches = [len(names.intersection(map(name_key, row))) for row in head]
-    wide = [2 * width > usual for width in widths]
-    best, first = max(range(len(head)), key=lambda at: (matches[at], wide[at])), wide.index(True)
+    wide, matches = [2 * width > usual for width in widths], []
+    for at, row in enumerate(head):
+        matches.append(len(names.intersection(map(name_key, row))))
+        if wide[at] and matches[at] == len(names):
+            break
+    best, first = max(range(len(matches)), key=lambda at: (matches[at], wide[at])), wide.index(True)
     if best > first and _is_data(head[best], head[best + 1 :], names):
         best = first
     return best, matches[best]

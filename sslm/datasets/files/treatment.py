@@ -139,6 +139,8 @@ def _categories(reader: ColumnReader, content: Cells) -> Treatment:
     missing = int(features[column.name].isna().sum())
     if not levels or (len(levels) == 1 and not missing):
         return Treatment("left out: one value throughout" if levels else "left out: empty")
+    if missing == len(content.numbers) - 1:
+        return Treatment("left out: empty but for one cell")
     summary = f"{len(levels):,} {'categories' if len(levels) > 1 else 'category'}"
     summary += (
         f"; the {MAX_LEVELS} most frequent are used"

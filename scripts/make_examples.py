@@ -16,7 +16,7 @@ def customers(count: int, random: np.random.Generator) -> pd.DataFrame:
     days = random.normal(np.where(left, 900, 550), 220).round()
     return pd.DataFrame(
         {
-            "customer_id": [f"C{number}" for number in 1000 + random.permutation(9000)[:count]],
+            "customer_id": [f"C{number}" for number in 1000 + random.permutation(max(count, 9000))[:count]],
             "joined": pd.Timestamp("2021-01-01") + pd.to_timedelta(days, "D"),
             "plan": np.array(["monthly", "yearly", "family"])[
                 (random.random((count, 1)) > plans).sum(axis=1)

@@ -116,7 +116,10 @@ def test_every_table_format_in_and_out(suffix):
             lambda path: pd.read_csv(path, sep="\t"),
             lambda path: table.to_csv(path, sep="\t", index=False),
         ),
-        "xlsx": (pd.read_excel, lambda path: table.to_excel(path, index=False)),
+        "xlsx": (
+            lambda path: pd.read_excel(path, engine="openpyxl"),
+            lambda path: table.to_excel(path, index=False),
+        ),
         "parquet": (pd.read_parquet, table.to_parquet),
     }[suffix]
     write(f"data.{suffix}")

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 from datetime import date
+from unittest import mock
 
 import numpy as np
 import openpyxl
@@ -269,6 +270,15 @@ def test_a_last_row_of_sums_needs_no_word(read, error, n_rows):
 )
 def test_windows_code_pages(read, word, encoding):
     assert word in read(table(**{word: [1, 5, 2]}).encode(encoding)).features
+
+
+@settings(max_examples=50, deadline=None, derandomize=True)
+@given(st.text(st.characters(categories=["Lo", "So", "Ll"]), min_size=1, max_size=4), st.integers(40, 60))
+def test_any_utf_8_label_survives_wherever_the_sample_ends(tmp_path_factory, label, sample):
+    path = tmp_path_factory.getbasetemp() / "unicode.csv"
+    path.write_text("x,left\n1,other\n" + f"5,is {label}\n" * 9, "utf-8")
+    with mock.patch.object(delimited, "_ENCODING_SAMPLE", sample):
+        assert read_training(path, "left").class_names == (f"is {label}", "other")
 
 
 def test_another_code_page_can_be_named(read):

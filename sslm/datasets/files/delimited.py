@@ -23,7 +23,7 @@ from sslm.errors import InputError
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 # A table holds too little prose to tell more code pages apart: chardet would read größe as Chinese.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251")
 _ENCODING_SAMPLE = 32 << 20
 _BLOCK = 2 << 20
 _ROWS_A_BLOCK = 1000
@@ -65,7 +65,7 @@ def _encoding(path: Path, sample: bytes, given: str | None) -> str:
         "".encode(name)
     except LookupError:
         raise InputError(f"There is no encoding {name!r}. Try utf-8, cp1252 or utf-16.") from None
-    return codecs.lookup(name).name
+    return "utf-8" if name == "ascii" else codecs.lookup(name).name
 
 
 def _separator(lines: Sequence[str]) -> str:

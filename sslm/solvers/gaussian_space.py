@@ -1,4 +1,4 @@
-"""Training rows under the exact Gaussian kernel."""
+"""Training rows under the Gaussian kernel, exact or of low rank."""
 
 from __future__ import annotations
 
@@ -6,9 +6,13 @@ from functools import cached_property
 
 from sslm.solvers import kernels
 from sslm.solvers.interface import Floats, Model
-from sslm.solvers.models import GaussianModel
+from sslm.solvers.low_rank import LowRankMap
+from sslm.solvers.models import GaussianModel, LinearModel, weighted_sums
 from sslm.solvers.qp.program import Program
 from sslm.solvers.spaces import Space
+
+EXACT_ROWS = 12_000
+"""Past this many rows the kernel is approximated, unless the strategy is `exact`."""
 
 
 class GaussianSpace(Space):
@@ -23,9 +27,7 @@ class GaussianSpace(Space):
         from sslm.solvers.qp.working_set import WorkingSetProgram
 
         kernel = kernels.GaussianKernel(self._first(n_rows), self.sigma2)
-        return WorkingSetProgram(
-            kernel, n_coupled, self.settings.fit_intercept, self.tol, self.settings.progress
-        )
+        return WorkingSetProgram(kernel, n_coupled, self.settings.fit_intercept, self.tol, self.progress)
 
     def _gram(self, n_rows: int) -> Floats:
         return kernels.gaussian(self._first(n_rows), self._first(n_rows), self.sigma2)
@@ -35,3 +37,22 @@ class GaussianSpace(Space):
         if 4 * len(used) < 3 * theta.shape[1]:
             return GaussianModel(self.features[used], theta[:, used], intercepts, self.sigma2)
         return GaussianModel(self._first(theta.shape[1]), theta, intercepts, self.sigma2)
+
+
+class LowRankSpace(GaussianSpace):
+    """Every QP is linear in the mapped rows, and every function a sum over the landmarks."""
+
+    @cached_property
+    def _map(self) -> LowRankMap:
+        return LowRankMap(self.features, self.n_fitted, self.sigma2, self.settings.seed, self.progress)
+
+    def _fast_program(self, n_rows: int, n_coupled: int, n_lanes: int) -> Program:
+        return self._linear_program(self._map.rows, n_rows, n_coupled)
+
+    def model(self, theta: Floats, intercepts: Floats) -> Model:
+        return self._map.model(theta, intercepts)
+
+    def training_scores(self, theta: Floats, intercepts: Floats) -> Floats:
+        if self.n_fitted < self.n_rows:
+            return super().training_scores(theta, intercepts)
+        return LinearModel(weighted_sums(theta, self._map.rows), intercepts).scores(self._map.rows)

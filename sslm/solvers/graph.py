@@ -28,7 +28,7 @@ class GraphModel:
     rows: Matrix
     sigmas: Floats
     reach: Floats
-    """(σ, 2, rows): the chance that a walk from each training row ends at a positive, and a negative, label."""
+    """(σ, 2, rows): the chance that a walk from each row ends at a positive, and a negative, label."""
     class_weights: Floats
     """(σ, 2): the factors that bring the unlabelled rows' mass to the class shares."""
     share: float

@@ -2,11 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from sslm.solvers.interface import Floats, Matrix, Model
+
+_BLOCK_ENTRIES = 1 << 22
+_BLOCK_PRODUCTS = 1 << 28
+
+
+def _blocks(features: Matrix, n_rows: int, n_points: int) -> Iterator[tuple[slice, Matrix]]:
+    """The first rows, a block at a time: no product then holds off Ctrl-C, or converts all the data."""
+    entries = min(_BLOCK_ENTRIES, _BLOCK_PRODUCTS // n_points)
+    size = max(entries * features.shape[0] // max(features.size, 1), 1)
+    for start in range(0, n_rows, size):
+        rows = slice(start, min(start + size, n_rows))
+        yield rows, features if rows.stop - start == features.shape[0] else features[rows]
+
+
+def weighted_sums(theta: Floats, features: Matrix) -> Floats:
+    """θ @ features, where θ covers the first rows."""
+    sums = np.zeros((len(theta), features.shape[1]))
+    for rows, block in _blocks(features, theta.shape[1], len(theta)):
+        sums += theta[:, rows] @ block
+    return sums
 
 
 @dataclass(frozen=True)
@@ -17,8 +38,11 @@ class LinearModel:
     intercepts: Floats
 
     def scores(self, features: Matrix) -> Floats:
-        scores = np.asarray(self.weights @ features.T)
-        scores += self.intercepts[:, None]
+        scores = np.empty((len(self.intercepts), features.shape[0]))
+        # A sparse product would copy the weights into this order for each block.
+        weights = self.weights if isinstance(features, np.ndarray) else np.asfortranarray(self.weights)
+        for rows, block in _blocks(features, features.shape[0], len(scores)):
+            np.add(weights @ block.T, self.intercepts[:, None], out=scores[:, rows])
         return scores
 
     def select(self, point: int) -> LinearModel:

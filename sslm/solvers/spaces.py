@@ -7,32 +7,42 @@ from abc import ABC, abstractmethod
 from sslm.errors import InputError
 from sslm.solvers import kernels
 from sslm.solvers.interface import Floats, Matrix, Model, Settings
-from sslm.solvers.models import LinearModel
+from sslm.solvers.models import LinearModel, weighted_sums
+from sslm.solvers.progress import Progress
 from sslm.solvers.qp.program import ActiveSetProgram, Program
 
 DEFAULT_TOL = 1e-6
 GRAM_ROWS = 4096
 """The most rows for which an n × n matrix is formed."""
+PAPER_ROWS = 600
+"""Up to this many rows, every method is solved exactly, whatever the data."""
 _FACTORED_COLUMNS = 200
+_FACTORED_ROWS = 16_384
 
 
 class Space(ABC):
     """Wherever θ covers only some rows, they are the first ones."""
 
-    def __init__(self, features: Matrix, settings: Settings) -> None:
+    def __init__(self, features: Matrix, settings: Settings, n_fitted: int | None = None) -> None:
         self.features, self.settings = features, settings
         self.n_rows = int(features.shape[0])
+        self.n_fitted = n_fitted or self.n_rows
+        self.progress = Progress(settings.progress)
         self.tol = settings.tol or DEFAULT_TOL
         self._programs: dict[tuple[int, int, int], Program] = {}
 
     def program(self, n_rows: int, n_coupled: int = 0, n_lanes: int = 1) -> Program:
-        """A solver for QPs over the first `n_rows` rows, started afresh. It ends the last one of its shape."""
+        """A solver for QPs over the first `n_rows` rows, started afresh. It ends the last of its shape."""
         shape = n_rows, n_coupled, n_lanes
         if shape in self._programs:
             self._programs[shape].forget()
         else:
             self._programs[shape] = self._new_program(*shape)
         return self._programs[shape]
+
+    def relative_gap(self) -> float:
+        """The share by which a QP over all the rows may miss its least objective; 0 if solved exactly."""
+        return float(getattr(self.program(self.n_rows), "relative_gap", 0.0))
 
     def _new_program(self, n_rows: int, n_coupled: int, n_lanes: int) -> Program:
         if self.settings.backend == "numba":
@@ -49,6 +59,12 @@ class Space(ABC):
         return ActiveSetProgram(
             self._gram(n_rows), False, n_coupled, n_lanes, self.settings.fit_intercept, self.tol
         )
+
+    def _linear_program(self, rows: Matrix, n_rows: int, n_coupled: int) -> Program:
+        from sslm.solvers.qp.linear import LinearProgram
+
+        tol = self.tol if self.settings.strategy == "exact" else self.settings.tol
+        return LinearProgram(rows, n_rows, n_coupled, self.settings.fit_intercept, tol, self.progress)
 
     @abstractmethod
     def _gram(self, n_rows: int) -> Floats: ...
@@ -68,10 +84,15 @@ class Space(ABC):
 
 class LinearSpace(Space):
     def _fast_program(self, n_rows: int, n_coupled: int, n_lanes: int) -> Program:
-        n_columns = self.features.shape[1]
-        if kernels.is_sparse(self.features) or n_columns > min(n_rows / 16, _FACTORED_COLUMNS):
+        n_columns, strategy = self.features.shape[1], self.settings.strategy
+        narrow = n_columns <= min(n_rows / 16, _FACTORED_COLUMNS)
+        most = _FACTORED_ROWS if narrow else GRAM_ROWS if strategy == "exact" else PAPER_ROWS
+        if strategy == "scalable" or n_rows > most or n_coupled > GRAM_ROWS:
+            return self._linear_program(self.features, n_rows, n_coupled)
+        if not narrow:
             return super()._fast_program(n_rows, n_coupled, n_lanes)
         rows = self._first(n_rows).astype(float, copy=False)
+        rows = rows.toarray() if kernels.is_sparse(rows) else rows
         return ActiveSetProgram(rows, True, n_coupled, n_lanes, self.settings.fit_intercept, self.tol)
 
     def _gram(self, n_rows: int) -> Floats:
@@ -79,12 +100,15 @@ class LinearSpace(Space):
         return kernels.products(rows, rows)
 
     def model(self, theta: Floats, intercepts: Floats) -> Model:
-        return LinearModel(theta @ self._first(theta.shape[1]), intercepts)
+        return LinearModel(weighted_sums(theta, self.features), intercepts)
 
 
-def space_for(features: Matrix, settings: Settings) -> Space:
+def space_for(features: Matrix, settings: Settings, n_fitted: int | None = None) -> Space:
+    """`n_fitted` is the most rows that any QP will cover, if that is not all of them."""
     if settings.kernel == "linear":
-        return LinearSpace(features, settings)
-    from sslm.solvers.gaussian_space import GaussianSpace
+        return LinearSpace(features, settings, n_fitted)
+    from sslm.solvers.gaussian_space import EXACT_ROWS, GaussianSpace, LowRankSpace
 
-    return GaussianSpace(features, settings)
+    large = settings.strategy == "auto" and (n_fitted or features.shape[0]) > EXACT_ROWS
+    approximate = settings.backend == "numba" and (large or settings.strategy == "scalable")
+    return (LowRankSpace if approximate else GaussianSpace)(features, settings, n_fitted)

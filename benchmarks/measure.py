@@ -57,12 +57,12 @@ class Comparison:
 
     def __str__(self) -> str:
         ours = Run(*np.mean(self.ours, axis=0))
-        line = f"{self.work:<46} {ours.seconds:8.4f} s  {self.peer:<17}"
+        line = f"{self.work:<46} {ours.seconds:8.3g} s  {self.peer:<17}"
         if not self.theirs:
             return f"{line} not run; our error {ours.error:.4f}"
         theirs = Run(*np.mean(self.theirs, axis=0))
         ratio = theirs.seconds / ours.seconds
-        line += f"{theirs.seconds:8.4f} s {ratio:7.1f}x (target {self.target:g}x: "
+        line += f"{theirs.seconds:8.3g} s {ratio:7.1f}x (target {self.target:g}x: "
         line += f"{'met' if ratio >= self.target else 'MISSED'})  error {ours.error:.4f} v {theirs.error:.4f}"
         if len(self.ours) > 1:
             gaps = [mine.error - other.error for mine, other in zip(self.ours, self.theirs, strict=True)]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from functools import cached_property
 
+import numpy as np
+
 from sslm.solvers import kernels
 from sslm.solvers.interface import Floats, Model
 from sslm.solvers.low_rank import LowRankMap
@@ -33,7 +35,7 @@ class GaussianSpace(Space):
         return kernels.gaussian(self._first(n_rows), self._first(n_rows), self.sigma2)
 
     def model(self, theta: Floats, intercepts: Floats) -> Model:
-        used = theta.any(axis=0).nonzero()[0]
+        used = np.flatnonzero(theta.any(axis=0))
         if 4 * len(used) < 3 * theta.shape[1]:
             return GaussianModel(self.features[used], theta[:, used], intercepts, self.sigma2)
         return GaussianModel(self._first(theta.shape[1]), theta, intercepts, self.sigma2)

@@ -8,7 +8,7 @@ they lie, dense or CSR and of any precision, through lists of row numbers.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from llvmlite import ir
@@ -56,7 +56,7 @@ def entry_of(design: Arrays, entry: int, start: int, centered: bool) -> tuple[in
     raise NotImplementedError("for compiled code only")
 
 
-@overload(entry_of, jit_options={**OPTIONS, "_nrt": False}, strict=False)
+@overload(entry_of, jit_options=cast(Any, {**OPTIONS, "_nrt": False}), strict=False)
 def _entry_of(design: Any, *_: Any) -> Callable[..., tuple[int, float]]:
     def dense(design: Arrays, entry: int, start: int, centered: bool) -> tuple[Any, float]:
         column = np.uint64(entry) - np.uint64(start)
@@ -68,7 +68,7 @@ def _entry_of(design: Any, *_: Any) -> Callable[..., tuple[int, float]]:
     return dense if isinstance(design[1], types.NoneType) else sparse
 
 
-@intrinsic
+@cast(Any, intrinsic)
 def prefetch(_: Any, array: Any, position: Any) -> Any:
     """Start loading an entry of a flat array (if it is not None) that will soon be read."""
 

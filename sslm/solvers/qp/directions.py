@@ -59,7 +59,7 @@ def _by_columns(design: Design, rows: Integers, rates: Floats, ridge: Floats, do
             block *= np.sqrt(rates[chosen[part], None])
             hessian[:size, :size] += block.T @ block
     hessian.flat[:: ridge.size + 1] += ridge.ravel() + 1e-15 * hessian.diagonal()
-    return np.linalg.solve(hessian, downhill.ravel()).reshape(ridge.shape)
+    return np.asarray(np.linalg.solve(hessian, downhill.ravel()), float).reshape(ridge.shape)
 
 
 def _by_rows(design: Design, rows: Integers, rates: Floats, downhill: Floats) -> Floats:

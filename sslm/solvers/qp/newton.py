@@ -166,7 +166,7 @@ class _Stage:
             )
             return still + length * along + slope, along + curvature
 
-        length = _line_minimum(derivatives, first)
+        length = _line_minimum(derivatives, float(first))
         self.point += length * direction
         self.values += length * change
         self._accept(theta)

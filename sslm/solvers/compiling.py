@@ -69,3 +69,17 @@ def larger(_: Any, left: Any, right: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *pair, flags=("fast",)), *pair, flags=("fast",))
 
     return numba.float64(numba.float64, numba.float64), generate
+
+
+def _reinterpret(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+
+@intrinsic
+def float_from_bits(_: Any, bits: Any) -> Any:
+    return numba.float64(numba.int64), _reinterpret
+
+
+@intrinsic
+def bits_of(_: Any, value: Any) -> Any:
+    return numba.int64(numba.float64), _reinterpret

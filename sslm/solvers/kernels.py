@@ -4,27 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
-from sslm.solvers.compiling import inner, lean
+from sslm.solvers.compiling import float_from_bits, inner, lean
 from sslm.solvers.interface import Floats, Integers, Matrix
 
 # exp(-300) is as good as 0, and its square is still far from the slow subnormal numbers.
 _LEAST_EXPONENT = -300.0
 _BLOCK_ENTRIES = 1 << 18
 _TAYLOR = tuple(math.log(2) ** k / math.factorial(k) for k in range(13))
-
-
-@intrinsic
-def _float_from_bits(_: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(types.float64))
-
-    return types.float64(types.int64), generate
 
 
 @inner
@@ -40,7 +29,7 @@ def exp(exponent: float) -> float:
     middle = c[4] + c[5] * x + (c[6] + c[7] * x) * x2
     high = c[8] + c[9] * x + (c[10] + c[11] * x) * x2 + c[12] * x4
     series = low + (middle + high * x4) * x4
-    return series * _float_from_bits((np.int64(np.int32(whole)) + 1023) << 52)
+    return series * float_from_bits((np.int64(np.int32(whole)) + 1023) << 52)
 
 
 @lean

@@ -9,8 +9,8 @@ from __future__ import annotations
 from sslm.solvers.compiling import inner, larger
 from sslm.solvers.interface import Floats
 from sslm.solvers.qp.levels import HI, LO, MID, greatest_value, least_value
-from sslm.solvers.qp.pairwise import rebalance, step_pairs
-from sslm.solvers.qp.pivots import admit
+from sslm.solvers.qp.pairwise import MOST_ROWS, rebalance, step_pairs
+from sslm.solvers.qp.pivots import admit_if_independent
 from sslm.solvers.qp.vectors import add_row, copy, dot
 from sslm.solvers.qp.workspace import Lane, Workspace
 
@@ -33,11 +33,11 @@ def leap_if_far(space: Workspace, lane: Lane, levels: Floats) -> bool:
     """If many rows of a refreshed lane are far, take pairwise steps and factor afresh; say whether."""
     control, status, n_coupled = space.control[0], lane.status, len(space.block)
     q, theta, far = space.rows, lane.theta, _far_rows(lane, levels, control.slack)
-    if far <= 4 + status.size // 5:
+    if far <= 4 + status.size // 5 or len(theta) > MOST_ROWS:
         return False
     for i in range(n_coupled):
         add_row(status.coupling, space.block[i], q[i], i - i, n_coupled)
-    rebalance(q, levels, theta, lane.values, control.imbalance, space.room[0])
+    rebalance(q, levels, theta, lane.values, control.imbalance)
     steps = 3 * far // 2
     step_pairs(q, levels, theta, lane.values, 2 * _FAR, steps, space.room)
     control.budget -= 10 * steps * len(theta)
@@ -50,7 +50,7 @@ def leap_if_far(space: Workspace, lane: Lane, levels: Floats) -> bool:
     for row in range(len(theta) - 1, -1, -1):
         value, mid = theta[row], levels[MID, row]
         if (value != levels[HI, row]) & (value != mid) & (value != levels[LO, row]):
-            admit(space, lane, row, -1.0 if value > mid else 1.0, 0.0)
+            admit_if_independent(space, lane, row, -1.0 if value > mid else 1.0, 0.0)
             control.budget -= status.size * status.size
             if control.budget <= 0.0:
                 break

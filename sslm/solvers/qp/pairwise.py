@@ -6,41 +6,40 @@ conditioned and many rows sit on a kink. They crawl where it is not.
 
 from __future__ import annotations
 
-from sslm.solvers.compiling import inner, larger, lean
+from sslm.solvers.compiling import bits_of, float_from_bits, inner, larger, lean
 from sslm.solvers.interface import Floats
 from sslm.solvers.qp.levels import HI, LO, MID, UNBOUNDED, greatest_value, least_value
 from sslm.solvers.qp.vectors import add_row
 
 
-@inner
-def _position(values: Floats, wanted: float) -> int:
-    """Where a value is. A search that never stops early vectorises, and so is the quicker."""
-    found = 0
-    for i in range(len(values)):
-        found |= i if values[i] == wanted else 0
-    if found < len(values) and values[found] == wanted:
-        return found
-    for i in range(len(values)):
-        if values[i] == wanted:
-            return i
-    return 0
+MOST_ROWS = 1 << 14
+_ROW_BITS = MOST_ROWS - 1
 
 
 @inner
-def rebalance(
-    q: Floats, levels: Floats, theta: Floats, field: Floats, imbalance: float, scores: Floats
-) -> None:
+def _tagged(score: float, row: int) -> float:
+    """A score with a row's number in its last bits, so that one vectorised maximum finds the row too."""
+    return float_from_bits(bits_of(score) & ~_ROW_BITS | row)
+
+
+@inner
+def _row_of(tagged: float) -> int:
+    return bits_of(tagged) & _ROW_BITS
+
+
+@inner
+def rebalance(q: Floats, levels: Floats, theta: Floats, field: Floats, imbalance: float) -> None:
     """Add `imbalance` to Σθ, a row at a time, each time at the row that most wants to move that way."""
     hi, mid, lo = levels[HI], levels[MID], levels[LO]
     while imbalance != 0.0:
         best, rising = -UNBOUNDED, imbalance > 0.0
         for k in range(len(theta)):
             rise = least_value(theta[k], hi[k], mid[k], 0.0) - field[k]
-            scores[k] = rise if rising else field[k] - greatest_value(theta[k], mid[k], lo[k], 0.0)
-            best = larger(best, scores[k])
+            score = rise if rising else field[k] - greatest_value(theta[k], mid[k], lo[k], 0.0)
+            best = larger(best, _tagged(score, k))
         if best < -0.5 * UNBOUNDED:
             return
-        row = _position(scores, best)
+        row = _row_of(best)
         if rising:
             limit = mid[row] if theta[row] < mid[row] else hi[row]
         else:
@@ -58,7 +57,7 @@ def step_pairs(
 ) -> bool:
     """Improve θ, and field = Qθ with it, keeping Σθ. Say whether the violation fell to `tol` in time."""
     hi, mid, lo = levels[HI], levels[MID], levels[LO]
-    least, greatest, diagonal, scores = room[0], room[1], room[2], room[3]
+    least, greatest, diagonal = room[0], room[1], room[2]
     for k in range(len(theta)):
         least[k] = least_value(theta[k], hi[k], mid[k], 0.0)
         greatest[k] = greatest_value(theta[k], mid[k], lo[k], 0.0)
@@ -70,19 +69,19 @@ def step_pairs(
         rising_row, falling_row = q[rising], q[falling]
         for k in range(len(theta)):
             value = field[k] + change * (rising_row[k] - falling_row[k])
-            want, minus_limit = least[k] - value, value - greatest[k]
-            field[k], scores[k] = value, want
-            up, minus_down = larger(up, want), larger(minus_down, minus_limit)
+            field[k] = value
+            up = larger(up, _tagged(least[k] - value, k))
+            minus_down = larger(minus_down, value - greatest[k])
+        rising = _row_of(up)
+        up = least[rising] - field[rising]
         if up + minus_down <= tol:
             return True
-        rising = _position(scores, up)
         rising_row, own, best = q[rising], diagonal[rising], 0.0
         for k in range(len(theta)):
             gap = max(up - greatest[k] + field[k], 0.0)
             gain = gap * gap / max(own + diagonal[k] - 2.0 * rising_row[k], 1e-12)
-            scores[k] = gain
-            best = larger(best, gain)
-        falling = _position(scores, best)
+            best = larger(best, _tagged(gain, k))
+        falling = _row_of(best)
 
         top = mid[rising] if least[rising] > 0.0 else hi[rising]
         bottom = mid[falling] if greatest[falling] < 0.0 else lo[falling]

@@ -45,11 +45,20 @@ def admit(space: Workspace, lane: Lane, row: int, kink: float, residual: float) 
 
 
 @inner
+def admit_if_independent(space: Workspace, lane: Lane, row: int, kink: float, residual: float) -> None:
+    """For admitting many rows with no step between them: a factor survives one dependent row, not several."""
+    size = lane.status.size
+    admit(space, lane, row, kink, residual)
+    if lane.status.size > size and lane.upper[size, size] ** 2 * space.control[0].scale > 1e9:
+        lane.status.size = size
+
+
+@inner
 def refactor(space: Workspace, lane: Lane) -> None:
     """Build the factor afresh for the same kink rows."""
     size, lane.status.size = lane.status.size, 0
     for j in range(size):
-        admit(space, lane, lane.kink_rows[j], lane.kinks[j], space.residuals[j])
+        admit_if_independent(space, lane, lane.kink_rows[j], lane.kinks[j], space.residuals[j])
 
 
 @inner

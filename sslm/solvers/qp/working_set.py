@@ -196,7 +196,7 @@ class WorkingSetProgram:
         # Pairwise steps get about as long as the active-set method would need to factor the kink rows.
         on_kink = int((theta != levels).all(axis=0).sum())
         steps = min(_PAIR_STEPS * len(rows) + on_kink**3 // (2 * len(rows)), _SLICE // len(rows))
-        if self.fit_intercept and step_pairs(q, levels, theta, field, tol, steps, np.empty((4, len(rows)))):
+        if self.fit_intercept and step_pairs(q, levels, theta, field, tol, steps, np.empty((3, len(rows)))):
             return theta
         if (theta != levels).all(axis=0).sum() <= _FACTORED_ROWS or not self.fit_intercept:
             program = ActiveSetProgram(

@@ -99,7 +99,7 @@ def new_workspace(
         residuals=np.zeros(capacity),
         step=np.zeros(capacity),
         order=np.zeros(n, np.int64),
-        room=np.empty((4, 0 if factored else n)),
+        room=np.empty((3, 0 if factored else n)),
         lanes=Lane(np.zeros(n_lanes, _STATUS), theta, field, values, mid, kink_rows, kinks, upper, ones),
     )
 

@@ -9,11 +9,14 @@ from sslm.cli.reporting import picture_formats
 from sslm.datasets.builtin import BUILTIN
 from sslm.solvers.interface import Kernel
 
+# The figures standardise their rows, which the convergence experiments' data never are.
+_DATASETS = [name for name, entry in BUILTIN.items() if not entry.distribution]
+
 
 @click.command("figure")
 @click.argument("number", type=click.Choice(["2", "3"]))
 @click.option(
-    "--dataset", type=click.Choice(list(BUILTIN)), metavar="NAME", help="[default: wbc for 2, example1 for 3]"
+    "--dataset", type=click.Choice(_DATASETS), metavar="NAME", help="[default: wbc for 2, example1 for 3]"
 )
 @click.option("--method", type=click.Choice(["spsi", "ssvm"]), default="spsi", show_default=True)
 @click.option("--kernel", type=click.Choice(["linear", "gaussian"]), default="linear", show_default=True)

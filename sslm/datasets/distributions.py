@@ -19,7 +19,7 @@ Floats = NDArray[np.float64]
 
 _CENTRES = np.array([[1.0, 0.0], [-1.0, 1.0], [-1.0, 0.0], [1.0, -1.0]])
 """y·x for an ordinary row and an outlier, then for each with its label flipped."""
-_SUPPORT_NODES = 65
+_SUPPORT_NODES = 97
 _LINES = 32
 # Scores this far below the weights' size are ties that rounding has tipped.
 _TIE = 1e-10
@@ -95,11 +95,11 @@ class Clusters(Distribution):
         return products
 
     def support(self) -> tuple[Floats, Floats]:
-        """Values of y·x and their probabilities: a grid over each square, corners included."""
-        steps = np.linspace(-self.spread, self.spread, _SUPPORT_NODES if self.spread else 1)
-        shares = np.ones(len(steps))
-        shares[[0, -1]] = 0.5
-        offsets = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
+        """Values of y·x and their probabilities: the trapezoid rule on each square, corners included."""
+        # The steps shrink toward the corners, which alone have a hinge loss when λ is small.
+        steps = np.sin(np.linspace(-np.pi / 2, np.pi / 2, _SUPPORT_NODES)) if self.spread else np.zeros(1)
+        shares = np.convolve(np.diff(steps), [1, 1]) if self.spread else np.ones(1)
+        offsets = self.spread * _lines(steps, steps)
         probabilities = np.outer(self._shares, np.outer(shares, shares) / shares.sum() ** 2).ravel()
         points = (_CENTRES[:, None] + offsets).reshape(-1, 2)
         return points[probabilities > 0], probabilities[probabilities > 0]

@@ -93,6 +93,7 @@ def make_plan(source: Source) -> Plan:
         with source.blaming("methods", position):
             learners += _learners_of(method, source)
     cases: list[Case] = []
+    by_title: dict[str, dict[str, Case]] = {}
     for position, dataset in enumerate(config.datasets):
         with source.blaming("datasets", position):
             if (len(cases) + dataset.n_cases) * len(learners) > MAX_CELLS:
@@ -100,7 +101,8 @@ def make_plan(source: Source) -> Plan:
                     f"over the limit of {MAX_CELLS:,} cells (sizes × kernels × methods); split the config"
                 )
             for case in cases_of(dataset, source):
-                _check_case(case, cases, learners)
+                _check_distinct(case, by_title)
+                _check_learners(case, learners)
                 cases.append(case)
     return Plan(config, tuple(cases), tuple(sorted(learners, key=_learner_order)))
 
@@ -111,17 +113,20 @@ def _learner_order(learner: Learner) -> tuple[int, int, str]:
     return _KERNEL_ORDER.index(learner.kernel), rank, learner.entry.title
 
 
-def _check_case(case: Case, earlier: list[Case], learners: list[Learner]) -> None:
-    for other in earlier:
-        if other.title != case.title:
-            continue
-        if case.distribution and other.name == case.name and other.parameters != case.parameters:
-            continue  # Their columns tell them apart.
-        if (other.labeled, other.unlabeled) == (case.labeled, case.unlabeled):
-            fix = "remove one, or give it a 'label' of its own"
-            raise Fault(f"'{case.title}' is listed twice with {case.labeled}+{case.unlabeled} rows; {fix}")
-        if (other.data.checksum, other.parameters) != (case.data.checksum, case.parameters):
-            raise Fault(f"'{case.title}' already names other data; give this entry a 'label' of its own")
+def _check_distinct(case: Case, earlier: dict[str, dict[str, Case]]) -> None:
+    """Cases of one title must be told apart by their columns: the sizes, and a distribution's parameters."""
+    namesakes = earlier.setdefault(case.title, {})
+    other = next(iter(namesakes.values()), case)
+    same_parameters = bool(case.distribution) or other.parameters == case.parameters
+    key = repr([case.labeled, case.unlabeled, case.distribution and case.parameters])
+    if namesakes.setdefault(key, case) is not case:
+        fix = "remove one, or give it a 'label' of its own"
+        raise Fault(f"'{case.title}' is listed twice with {case.labeled}+{case.unlabeled} rows; {fix}")
+    if other.data.checksum != case.data.checksum or not same_parameters:
+        raise Fault(f"'{case.title}' already names other data; give this entry a 'label' of its own")
+
+
+def _check_learners(case: Case, learners: list[Learner]) -> None:
     for learner in learners:
         if learner.entry.name == convergence.HARD_MARGIN and not learner.entry.estimator:
             _check_separable(case, learner)
@@ -161,7 +166,6 @@ def _learners_of(entry: MethodEntry, source: Source) -> Iterator[Learner]:
             _try_out(auto.recipe, {})
         yield auto
     elif entry.name in convergence.METHODS:
-        entry.refuse(["fit_intercept"], f"does not apply to {entry.name}, which has no intercept")
         settings = Settings(
             backend=config.backend, tol=entry.tol or config.tol, strategy=entry.strategy or config.strategy
         )

@@ -215,6 +215,7 @@ class MethodEntry(_Named):
             self.refuse(("queries",), "applies to auto only")
             if not METHODS[self.name].takes_kernel:
                 self.refuse(("kernels", "sigma2"), f"does not apply to {self.name}, which takes no kernel")
+                self.refuse(("fit_intercept",), f"does not apply to {self.name}, which has no intercept")
             self._complete_grid()
         else:
             hint = ". For a class of your own, add 'estimator: module.Class'"

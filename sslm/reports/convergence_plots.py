@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import NullFormatter
 
 from sslm.datasets import ONE_OVER_N
 from sslm.datasets.distributions import Clusters
@@ -142,7 +143,8 @@ def _draw_bound(ax: Axes, run: Run, cells: pd.DataFrame) -> Handles:
             solution = _solution(run, curve)
             sizes = _reach(sizes, solution.sample_size(1.0, solution.useful_gamma))
             values = [solution.error_bound(n, solution.useful_gamma) for n in sizes]
-        handles[f"bound, {name}"] = _line(ax, sizes, values, look)
+        at = name if "lam" in run.method(curve["method"].iloc[0]) else "at the best λ"
+        handles[f"bound, {at}"] = _line(ax, sizes, values, look)
     return handles
 
 
@@ -190,11 +192,13 @@ def _robustness_figure(run: Run, title: str, groups: list[pd.DataFrame]) -> Figu
                 along.plot(_solution(run, cell.to_frame().T).lam, cell[ROBUSTNESS], **look)
                 rates.errorbar(cell[ROBUSTNESS], rate.value, yerr=rate.half_width, **look)
                 seen.append(cell[ROBUSTNESS])
-    ratios = np.geomspace(min(seen, default=1e-3) / 1.5, max(seen, default=0.1) * 1.5)
+    decades = np.log10(seen or [0.05])
+    ratios = np.logspace(np.floor(decades.min()), np.floor(decades.max()) + 1)
     (handles["the bound's rate"],) = rates.plot(ratios, bounds.rate(ratios), "--", color="black", linewidth=1)
     along.set(xscale="log", yscale="log", xlabel="λ", ylabel="robustness", xlim=(_LAMBDAS[10], 1))
     along.set_ylim(bottom=ratios[0] / 10)
     rates.set(xscale="log", yscale="log", xlabel="robustness", ylabel="fall in log error for each row")
+    rates.xaxis.set_minor_formatter(NullFormatter())
     path.set(xscale="log", xlabel="λ", ylabel="‖w*(λ) − w*‖")
     for ax in (along, rates, path):
         ax.grid()

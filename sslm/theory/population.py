@@ -75,14 +75,18 @@ class Solution:
         sizes = np.log(2 / (error - floors[usable])) / bounds.rate(ratios[usable])
         return math.ceil(sizes.min()) if usable.any() else math.inf
 
+    @functools.cached_property
+    def _steps(self) -> tuple[Floats, Floats]:
+        """Between two margins a greater γ is better, so the least bound is the limit just below one."""
+        gammas, position = np.unique(self.margins, return_inverse=True)
+        return gammas, np.append(0.0, np.bincount(position, self.probabilities).cumsum()[:-1])
+
     def _choices(self, gamma: Gamma) -> tuple[Floats, Floats]:
         """λγ/M² and P(y·⟨w*(λ), x⟩ ≤ γ), for each γ that is worth trying."""
         if gamma is None:
             gammas, floors = np.array([self.gamma]), np.zeros(1)
         elif isinstance(gamma, str):
-            # Between two margins a greater γ is better, so the least bound is the limit just below one.
-            gammas, position = np.unique(self.margins, return_inverse=True)
-            floors = np.append(0.0, np.bincount(position, self.probabilities).cumsum()[:-1])
+            gammas, floors = self._steps
         else:
             gammas, floors = np.array([gamma]), self.probabilities[self.margins <= gamma].sum(keepdims=True)
         return self.lam * gammas / self.radius**2, floors

@@ -128,6 +128,7 @@ def _decay_table(run: Run, title: str, cells: pd.DataFrame) -> Table:
         ]
         row = Row(cell["method"], [Entry(text) for text in texts])
         sections.setdefault(stats.dataset_label(run, cell), []).append(row)
+    caption = "The error's exponential fall in n, measured (95% interval) and as Zhang's bound guarantees it."
     notes = [
         "robustness: λγ(λ)/M². If it is not above 0, w*(λ) itself errs, and the bound is the general "
         "one, which adds P(y·w*(λ)·x ≤ γ) at the best γ.",
@@ -137,7 +138,7 @@ def _decay_table(run: Run, title: str, cells: pd.DataFrame) -> Table:
     ]
     return Table(
         title,
-        "The error's exponential fall in n, measured (95% interval) and as Zhang's bound guarantees it.",
+        " ".join([caption, *stats.caveats(run)]),
         ["robustness", "bound's rate", "vacuous below", "measured rate", "over n"],
         [Section(name, "", rows) for name, rows in sections.items()],
         notes,

@@ -17,6 +17,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Reordered sums are what lets a loop use vector instructions. Kernels never see NaN or infinity.
 OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
+_CONFIG: Any = numba.config
 
 
 @functools.cache
@@ -27,20 +28,20 @@ def _cache_folder(package: Path) -> str:
     """
     sources = [path.read_bytes() for path in sorted(package.rglob("*.py"))]
     digest = hashlib.sha256(b"".join(source for source in sources if b"solvers.compiling" in source))
-    return str(Path(numba.config.CACHE_DIR or user_cache_path("sslm")) / digest.hexdigest()[:16])
+    return str(Path(_CONFIG.CACHE_DIR or user_cache_path("sslm")) / digest.hexdigest()[:16])
 
 
 def compiled(function: _Function, **options: Any) -> _Function:
     """Compile a function on its first call, and keep the machine code for later processes."""
     dispatcher = numba.njit(**OPTIONS, **options)(function)
-    chosen = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _cache_folder(Path(__file__).parent)
+    chosen = _CONFIG.CACHE_DIR
+    _CONFIG.CACHE_DIR = _cache_folder(Path(__file__).parent)
     try:
         dispatcher.enable_caching()
     except RuntimeError:
         pass  # No folder is writable: each process compiles for itself.
     finally:
-        numba.config.CACHE_DIR = chosen
+        _CONFIG.CACHE_DIR = chosen
     return cast(_Function, dispatcher)
 
 
@@ -51,7 +52,7 @@ def lean(function: _Function) -> _Function:
 
 def inner(function: _Function) -> _Function:
     """Compile a function that allocates nothing and that only compiled code calls."""
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(_Function, numba.njit(**OPTIONS, **options)(function))
 
 
@@ -61,7 +62,7 @@ def span(start: int, stop: int) -> range:
     return range(np.uint64(start), np.uint64(stop))
 
 
-@intrinsic
+@cast(Any, intrinsic)
 def larger(_: Any, left: Any, right: Any) -> Any:
     """The larger of two floats. A running maximum vectorises with this, and not with numba's `max`."""
 
@@ -75,11 +76,11 @@ def _reinterpret(context: Any, builder: Any, signature: Any, arguments: Any) -> 
     return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
 
 
-@intrinsic
+@cast(Any, intrinsic)
 def float_from_bits(_: Any, bits: Any) -> Any:
     return numba.float64(numba.int64), _reinterpret
 
 
-@intrinsic
+@cast(Any, intrinsic)
 def bits_of(_: Any, value: Any) -> Any:
     return numba.int64(numba.float64), _reinterpret

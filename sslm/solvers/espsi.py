@@ -73,7 +73,7 @@ class PsiFitter:
     """Minimises Σ a_i ψ(f_i) + b_i ψ(−f_i) + ½‖w‖² over one set of rows."""
 
     def __init__(self, space: Space) -> None:
-        self.n_weights, self.progress = math.isqrt(space.n_rows), space.settings.progress
+        self.n_weights, self.progress = math.isqrt(space.n_rows), space.progress
         self.program = space.program(space.n_rows, 0, min(2 * self.n_weights, _MOST_LANES))
         self.levels, self.found = np.empty((3, space.n_rows)), np.empty(2)
 
@@ -89,8 +89,8 @@ class PsiFitter:
         theta, values = np.empty((2, n_rows))
         unit = np.array([positive, ~positive]) * (cost / (n_rows * m))
         for step in range(1, m):
-            if self.progress:
-                self.progress(f"C = {cost:g}: weighted fit {step} of {m - 1}")
+            self.progress.stage = f"ESPSI, C = {cost:g}"
+            self.progress(f"weighted fit {step} of {m - 1}")
             self.fit(unit * [[m - step], [step]], step, theta, values)
             last_positive[values > 0] = step
             first_negative[(values <= 0) & (first_negative == m)] = step

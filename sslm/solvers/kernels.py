@@ -62,7 +62,7 @@ def _near_origin(rows: Matrix, columns: Matrix) -> tuple[Matrix, Matrix]:
         return rows, columns
     origin = np.asarray(columns[0], float)
     shifted = columns - origin
-    # Given one array on both sides, numpy computes half of the product and mirrors it, which pays if it is wide.
+    # Given one array on both sides, numpy computes half of the product and mirrors it: a gain if wide.
     symmetric = rows is columns and len(rows) < 12 * rows.shape[1]
     return shifted if symmetric else rows - origin, shifted
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import importlib
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from sslm.solvers import memory
 from sslm.solvers.interface import Grid, GridFit, Problem, Settings
 
 
@@ -34,9 +36,11 @@ class Method:
 
     def fit(self, problem: Problem, grid: Grid, settings: Settings) -> Iterator[GridFit]:
         """Yield the grid's fits for each labelling in turn."""
+        grid = self.complete(grid)
+        memory.require_grid(math.prod(map(len, grid.values())), problem.features.shape)
         module, function = self.function.split(".")
         fit = getattr(importlib.import_module(f"{__package__}.{module}"), function)
-        return fit(problem, self.complete(grid), settings)
+        return fit(problem, grid, settings)
 
     def complete(self, grid: Grid) -> Grid:
         """Put a grid's parameters in order, with the default values for those that it leaves out."""

@@ -79,6 +79,7 @@ def fit_grid(space: Space, labels: Floats, grid: Grid, psi: bool) -> GridFit:
     sweep = Sweep(labels, psi, labeled_costs, np.argsort(labeled_costs), couplings)
     levels, lossless_at = np.zeros((3, n_rows)), np.empty(len(couplings), np.int64)
     for j, unlabeled_cost in enumerate(grid["C2"]):
+        space.progress.stage = f"{'SPSI' if psi else 'SSVM'}, C2 = {unlabeled_cost:g}"
         program = space.program(n_rows, n_labeled, _LANES if fits.objectives.size > 1 else 1)
         run(_fit_plane, program, sweep, float(unlabeled_cost), starts, levels, lossless_at, fits, j)
     theta, values = fits.theta.reshape(-1, n_rows), fits.values.reshape(-1, n_rows)

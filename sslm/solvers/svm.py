@@ -12,7 +12,7 @@ from sslm.solvers.spaces import Space, space_for
 
 
 def fit(problem: Problem, grid: Grid, settings: Settings) -> Iterator[GridFit]:
-    space = space_for(problem.features, settings)
+    space = space_for(problem.features, settings, problem.n_labeled)
     return (fit_costs(space, labels, grid["C"]) for labels in problem.labels)
 
 
@@ -23,6 +23,7 @@ def fit_costs(space: Space, labels: Floats, costs: Sequence[float]) -> GridFit:
     intercepts = np.empty(len(costs))
     unit_levels = hinge_levels(labels, 1.0)
     for point, cost in enumerate(costs):
+        space.progress.stage = f"SVM, C = {cost:g}"
         intercepts[point] = program.solve(cost * unit_levels, 0.0, 0, theta[point], values[point])
     objectives = half_squared_norms(theta, values, intercepts) + hinge_sums(labels, values) * costs
     scores = values if len(labels) == space.n_rows else space.training_scores(theta, intercepts)

@@ -55,7 +55,7 @@ class Paper:
         return (1 + self.psi) * losses + 0.5 * point @ self.quadratic @ point
 
     def convex_step(self, point):
-        """(1 − |z|)₊ = (|z| − 1)₊ − (|z| − 1) and ψ = 2(1 − z)₊ − 2(−z)₊, with tangents for what is subtracted."""
+        """Linearise the last parts of U = (|z| − 1)₊ − (|z| − 1) and ψ = 2(1 − z)₊ − 2(−z)₊."""
         c1, c2 = (1 + self.psi) * self.costs[0], (1 + self.psi) * self.costs[1]
         signs = np.where(self.gaps @ point > 0, 1.0, -1.0)
         linear = -c2 * signs @ self.gaps + self.psi * c1 * (self.margins @ point <= 0) @ self.margins

@@ -220,7 +220,7 @@ def advance(
                     refactor(space, lane)
                 settle(space, lane, levels)
             control.steps += 1
-            _sweep(space, lane, levels, _SWEEP_SHARE * worst, tol)
+            _sweep(space, lane, levels, max(_SWEEP_SHARE * worst, 0.4 * tol), tol)
             settled, recomputed = True, False
         elif status.drift > tol and not recomputed:
             _recompute(space, lane)

@@ -11,7 +11,6 @@ from sslm.solvers.interface import Floats
 from sslm.solvers.qp.levels import HI, LO, MID, UNBOUNDED, greatest_value, least_value
 from sslm.solvers.qp.vectors import add_row
 
-
 MOST_ROWS = 1 << 14
 _ROW_BITS = MOST_ROWS - 1
 

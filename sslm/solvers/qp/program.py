@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from numba.extending import overload
 
@@ -99,7 +99,7 @@ def solve(
     return program.solve(levels, coupling, lane, theta, values)
 
 
-@overload(solve, jit_options={**OPTIONS, "_nrt": False}, strict=False)
+@overload(solve, jit_options=cast(Any, OPTIONS | {"_nrt": False}), strict=False)
 def _solve_compiled(*_: Any) -> Callable[..., float]:
     def within_budget(
         program: Workspace, levels: Floats, coupling: float, lane: int, theta: Floats, values: Floats

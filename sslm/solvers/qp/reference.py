@@ -65,7 +65,7 @@ class CvxoptProgram:
                 yield theta.clip(levels[2], levels[0])
 
     def _interior_point(self, q: Floats, levels: Floats) -> tuple[Floats, float]:
-        """Write θ as a part between mid and hi plus a part between lo and mid, which makes |θ − mid| linear."""
+        """Write θ as a part from mid to hi plus a part from lo to mid, which makes |θ − mid| linear."""
         ends = np.hstack([levels[:2], levels[1:]])
         ends -= np.clip(0.0, ends[1], ends[0])
         parts = np.flatnonzero(ends[0] > ends[1])
@@ -87,7 +87,7 @@ class CvxoptProgram:
             )
         except (ValueError, ArithmeticError):
             return np.zeros(len(q)), 0.0  # Singular to cvxopt; the check that follows names the cause.
-        theta = np.bincount(rows, np.ravel(result["x"]) * unit, len(q))
+        theta = np.bincount(rows, np.ravel(result["x"]) * unit, len(q)).astype(float)
         return theta, result["y"][0] if self.fit_intercept else 0.0
 
     def _snap(

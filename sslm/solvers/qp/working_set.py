@@ -11,7 +11,7 @@ from sslm.solvers.compiling import lean
 from sslm.solvers.interface import Floats, Integers
 from sslm.solvers.kernels import GaussianKernel, gaussian
 from sslm.solvers.qp.active_set import SLACK
-from sslm.solvers.qp.levels import HI, LO, MID, greatest_value, intercept_and_violation, least_value, level_at
+from sslm.solvers.qp.levels import HI, LO, MID, greatest_value, intercept_and_violation, least_value
 from sslm.solvers.qp.pairwise import step_pairs
 from sslm.solvers.qp.program import ActiveSetProgram
 from sslm.solvers.qp.vectors import copy, drain_rows
@@ -117,12 +117,8 @@ class WorkingSetProgram:
         tol: float,
         progress: Callable[[str], None] | None = None,
     ) -> None:
-        self.cache, self.n_coupled, self.fit_intercept, self.tol = (
-            KernelCache(kernel),
-            n_coupled,
-            fit_intercept,
-            tol,
-        )
+        self.cache, self.n_coupled = KernelCache(kernel), n_coupled
+        self.fit_intercept, self.tol, self.progress = fit_intercept, tol, progress
         self.forget()
 
     def forget(self) -> None:
@@ -151,6 +147,8 @@ class WorkingSetProgram:
                 self.values = field + intercept
                 theta[:], values[:] = self.theta, self.values
                 return intercept
+            if self.progress:
+                self.progress(f"violation {violation:.1g}, stopping at {self.tol:g}")
             tol = 0.9 * self.tol
             if not self.cache.whole:
                 self.block.include(self._choose(ranges, intercept))
@@ -176,7 +174,7 @@ class WorkingSetProgram:
             theta[rows] = np.sign(excess) * kept.clip(0, np.abs(theta[rows]))
         self._move(np.arange(len(theta)), theta)
 
-    def _choose(self, ranges: Floats, intercept: float) -> Integers:
+    def _choose(self, ranges: Floats, intercept: float) -> np.ndarray:
         """The kink rows, the worst violators on each side, and others from all over the violators."""
         on_kink = (ranges[0] == ranges[1]).nonzero()[0]
         count = _VIOLATORS + min(len(on_kink) // 8, 2 * _VIOLATORS)

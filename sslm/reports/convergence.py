@@ -99,12 +99,22 @@ def regret_slopes(curve: pd.DataFrame) -> tuple[Slope, Slope]:
     )
 
 
-def exponent(run: Run, cell: pd.Series) -> float | None:
-    """The power of u in Wang and Shen's bound on the regret, logarithms aside."""
+class Order(NamedTuple):
+    """u^power·(log u)^logs: the order of Wang and Shen's upper bound on the regret."""
+
+    power: float
+    logs: float
+
+    def at(self, sizes: pd.Series) -> pd.Series:
+        return sizes.astype(float) ** self.power * np.log(sizes.astype(float)) ** self.logs
+
+
+def order_of(run: Run, cell: pd.Series) -> Order | None:
     method = run.method(cell["method"]).get("method")
     if method == "spsi":
-        return -(float(cell["theta"]) + 1) / 2 if cell["kernel"] == "linear" else -0.5
-    return 0.0 if method == stats.SVM else None
+        power = (float(cell["theta"]) + 1) / 2
+        return Order(-power, power) if cell["kernel"] == "linear" else Order(-0.5, 1.5)
+    return Order(0, 0) if method == stats.SVM else None
 
 
 def tables(run: Run, title: str, cells: pd.DataFrame) -> list[Table]:
@@ -149,8 +159,13 @@ def _slope_table(run: Run, title: str, cells: pd.DataFrame) -> Table:
     sections: dict[tuple[str, str], list[Row]] = {}
     for curve in regret_curves(run, cells):
         cell = curve.iloc[0]
-        theory = exponent(run, cell)
-        texts = ["" if theory is None else f"{theory:.2f}", *(s.text("z.2f") for s in regret_slopes(curve))]
+        texts, unlabeled = ["", ""], curve["unlabeled"]
+        if order := order_of(run, cell):
+            texts = [
+                f"{order.power:.2f}",
+                f"{log_slope(np.log(unlabeled), order.at(unlabeled), 0 * unlabeled).value:z.2f}",
+            ]
+        texts += [slope.text("z.2f") for slope in regret_slopes(curve)]
         label = stats.method_label(run, cell["method"]) + f", {cell['kernel']}" * (
             cell["kernel"] != NO_KERNEL
         )
@@ -163,10 +178,11 @@ def _slope_table(run: Run, title: str, cells: pd.DataFrame) -> Table:
     return Table(
         title,
         " ".join([caption, *stats.caveats(run)]),
-        ["theory", "mean regret", "median regret"],
+        ["theory", "with log", "mean regret", "median regret"],
         [Section(*heading, rows) for heading, rows in sections.items()],
         [
-            "theory: the power of u in Wang and Shen's upper bound, logarithms aside.",
+            "theory: the power of u in Wang and Shen's upper bound.",
+            "with log: that bound's slope over these sizes, with its logarithm.",
             "A few unlucky labelled samples make up most of a mean, so its interval can be too narrow. "
             "svm uses no unlabelled row: its slopes show what chance alone does.",
         ],

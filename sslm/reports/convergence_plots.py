@@ -219,17 +219,15 @@ def _draw_regret(ax: Axes, run: Run, cells: pd.DataFrame) -> Handles:
     for number, (name, curve, look) in enumerate(_curves(run, cells)):
         x, median = curve["unlabeled"] * 1.06**number, curve["median"].where(curve["median"] > 0)
         look |= {"elinewidth": 0.7, "linewidth": 1.2, "linestyle": "-"}
-        # An interval that reaches 0 would run off a logarithmic axis.
-        spread = [np.minimum(curve["half_width"], 0.99 * curve[REGRET]), curve["half_width"]]
+        factor = np.exp(curve["half_width"] / curve[REGRET])  # the interval of the mean's logarithm
+        spread = [curve[REGRET] * (1 - 1 / factor), curve[REGRET] * (factor - 1)]
         handles[f"{name}, mean"] = ax.errorbar(x, curve[REGRET], yerr=spread, **look).lines[0]
         look |= {"markerfacecolor": "white", "linestyle": "--"}
         spread = [median - curve["median_low"], curve["median_high"] - median]
         handles[f"{name}, median"] = ax.errorbar(x, median, yerr=spread, **look).lines[0]
-        if power := convergence.exponent(run, curve.iloc[0]):
-            start = median.fillna(curve[REGRET]).iloc[0]
-            (handles["the theory's slope"],) = ax.plot(
-                x, start * (x / x.iloc[0]) ** power, ":", color="black"
-            )
+        if (order := convergence.order_of(run, curve.iloc[0])) and order.power:
+            shape, start = order.at(curve["unlabeled"].clip(lower=2)), median.fillna(curve[REGRET]).iloc[0]
+            (handles["the theory's rate"],) = ax.plot(x, start * shape / shape.iloc[0], ":", color="black")
     cell, ticks = cells.iloc[0], np.unique(cells["unlabeled"])
     ax.set_title(f"{ax.get_title()}\n{cell['labeled']:,} labelled, kernel: {cell['kernel']}")
     ax.set(xlabel="unlabelled rows, u", ylabel="regret")

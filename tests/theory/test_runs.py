@@ -187,7 +187,9 @@ def test_the_slopes_of_the_regret(tmp_path):
     )
     regrets = rows.groupby("unlabeled")["regret"].agg(["mean", "median"])
     slopes = np.polyfit(np.log(regrets.index), np.log(regrets), 1)[0]
-    assert [float(line.split()[at]) for at in (2, 3, 7)] == pytest.approx([-1.5, *slopes], abs=0.006)
+    assert [float(line.split()[at]) for at in (2, 3, 4, 8)] == pytest.approx(
+        [-1.5, -1.07, *slopes], abs=0.006
+    )
     assert "regret" in dict(plots.run_figures(runfolder.read_run(tmp_path), "rates"))
 
 

@@ -80,8 +80,12 @@ def _explain(root: Node, error: Any) -> InputError:
         return _mistake(root, keys[:-1], f"the key '{keys[-1]}' is missing; add it")
     if error["type"] == "too_short":
         return _mistake(root, keys, "the list is empty; give at least one entry")
+    quoted = error["type"] in ("int_type", "float_type") and re.fullmatch(
+        r"'[\d.e+-]+'", repr(error["input"])
+    )
+    hint = " (a number takes no quotes)" if quoted else ""
     rule = error["msg"].replace("Input should", "must").replace("dictionary", "mapping")
-    return _mistake(root, keys, f"{rule}, not {error['input']!r:.60}")
+    return _mistake(root, keys, f"{rule}, not {error['input']!r:.60}{hint}")
 
 
 def _mistake(root: Node, keys: Keys, message: str) -> InputError:

@@ -161,7 +161,7 @@ def parse(text: str | bytes, source: str, numbered: bool = True) -> Node:
         begun = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         raise InputError(
             f"{builder.place(error.problem_mark)}: broken YAML: {error.problem}{begun}. "
-            "Check brackets, quotes and indentation (spaces, not tabs)."
+            "Check brackets, quotes and indentation (plain spaces, not tabs or no-break spaces)."
         ) from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise InputError(f"{source}: not YAML text; save it as UTF-8") from error

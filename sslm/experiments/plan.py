@@ -150,6 +150,7 @@ def _check_separable(case: Case, learner: Learner) -> None:
 
 def _learners_of(entry: MethodEntry, source: Source) -> Iterator[Learner]:
     config = source.config
+    tuning = entry.tuning or config.tuning
     if entry.estimator is not None:
         recipe = Recipe(entry.estimator, entry.params, source.resolve(entry.path or "."))
         _try_out(recipe, entry.grid)
@@ -159,7 +160,7 @@ def _learners_of(entry: MethodEntry, source: Source) -> Iterator[Learner]:
             entry.estimator, "", "", entry.grid, False, bool(entry.takes_unlabeled), recipe=recipe
         )
         code = _code_of(recipe, entry.grid)
-        yield EstimatorLearner(entry, NO_KERNEL, config.tuning, adapted, Settings(), config.ge, code)
+        yield EstimatorLearner(entry, NO_KERNEL, tuning, adapted, Settings(), config.ge, code)
     elif entry.name == AUTO:
         auto = AutoLearner(entry, NO_KERNEL, NO_TUNING)
         if entry.params:
@@ -169,8 +170,8 @@ def _learners_of(entry: MethodEntry, source: Source) -> Iterator[Learner]:
         settings = Settings(
             backend=config.backend, tol=entry.tol or config.tol, strategy=entry.strategy or config.strategy
         )
-        tuning = config.tuning if entry.n_points > 1 else NO_TUNING
-        yield convergence.ZhangLearner(entry, NO_KERNEL, tuning, METHODS[entry.name], settings, config.ge)
+        used = tuning if entry.n_points > 1 else NO_TUNING
+        yield convergence.ZhangLearner(entry, NO_KERNEL, used, METHODS[entry.name], settings, config.ge)
     else:
         method = METHODS[entry.name]
         kernels: list[Kernel] = (entry.kernels or config.kernels) if method.takes_kernel else ["linear"]
@@ -184,7 +185,7 @@ def _learners_of(entry: MethodEntry, source: Source) -> Iterator[Learner]:
                 strategy=entry.strategy or config.strategy,
             )
             name = kernel if method.takes_kernel else NO_KERNEL
-            yield GridLearner(entry, name, config.tuning, method, settings, config.ge)
+            yield GridLearner(entry, name, tuning, method, settings, config.ge)
 
 
 def _try_out(recipe: Recipe, grid: Grid) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import math
 import re
+import unicodedata
 from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -41,6 +42,7 @@ def unknown(kind: str, name: str, valid: Collection[str]) -> str:
 
 
 def _safe_name(name: str) -> str:
+    name = unicodedata.normalize("NFC", name)  # macOS spells an accent as a character of its own
     if not re.fullmatch(r"\w([\w .+=,()-]{0,98}[\w+)])?", name):
         raise Fault(
             f"'{name}' cannot be a name. Use up to 100 letters, digits, spaces and _ . + - = , ( ), "
@@ -80,6 +82,7 @@ Whole = Annotated[int, Field(strict=True), BeforeValidator(_whole)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False), BeforeValidator(typed)]
 Positive = Annotated[Number, Field(gt=0)]
 Replications = Annotated[Whole, Field(ge=1, le=MAX_REPLICATIONS)]
+Tuning = Literal["ge", "test"]
 Anything = Annotated[Any, BeforeValidator(_typed_throughout)]
 
 
@@ -180,6 +183,7 @@ class MethodEntry(_Named):
     takes_unlabeled: Maybe[bool] = None
     params: dict[str, Anything] = Field(default_factory=dict)
     grid: dict[str, Several[Anything]] = Field(default_factory=dict)
+    tuning: Maybe[Tuning] = None
     kernels: Maybe[Several[Kernel]] = None
     sigma2: Maybe[Positive] = None
     tol: Maybe[Positive] = None
@@ -209,7 +213,10 @@ class MethodEntry(_Named):
                 )
         elif self.name == AUTO:
             self.refuse(("path", "takes_unlabeled"), "needs an 'estimator'")
-            self.refuse((*solver_keys, "grid", "preprocessing"), "does not apply to auto, which sets its own")
+            self.refuse(
+                (*solver_keys, "grid", "tuning", "preprocessing"),
+                "does not apply to auto, which sets its own",
+            )
         elif self.name in METHODS:
             self.refuse(("path", "takes_unlabeled", "params"), "needs an 'estimator'")
             self.refuse(("queries",), "applies to auto only")
@@ -248,7 +255,7 @@ class Config(Section):
     seed: Annotated[Whole, Field(ge=0)] = 0
     replications: Replications = 100
     block: Maybe[Replications] = None
-    tuning: Literal["ge", "test"] = "ge"
+    tuning: Tuning = "ge"
     ge: GE = Field(default_factory=GE)
     kernels: Several[Kernel] = ["linear", "gaussian"]
     sigma2: Maybe[Positive] = None

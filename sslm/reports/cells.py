@@ -97,8 +97,9 @@ def caveats(run: Run) -> list[str]:
             f"Oracle{whom}: each replication is tuned on its {error_name(run)}, so these are lower bounds "
             "that no user can reach."
         )
-    elif (summary["tuning"] == "ge").any():
-        sentences.append("Tuned without test labels, by estimated generalisation error.")
+    if len(honest := summary["method"][summary["tuning"] == "ge"].unique()):
+        whom = f" for {listed(honest)}" if len(oracles) else ""
+        sentences.append(f"Tuned without test labels{whom}, by estimated generalisation error.")
     return sentences
 
 

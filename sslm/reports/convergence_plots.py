@@ -105,7 +105,7 @@ def _draw_errors(ax: Axes, run: Run, cells: pd.DataFrame) -> Handles:
     cell, sizes = cells.iloc[0], cells["labeled"]
     if EXACT_ERROR in cells and cells[EXACT_ERROR].notna().any():
         whole = np.unique(np.geomspace(sizes.min(), sizes.max(), 200).round())
-        exact = [_clusters(cell, n).hard_margin_error(n) for n in whole]
+        exact = np.array([_clusters(cell, n).hard_margin_error(n) for n in whole.tolist()])
         (handles["exact"],) = ax.plot(whole, exact, zorder=1, **_GREY)
         if cell["q"] == ONE_OVER_N:
             (handles["1/(e n)"],) = ax.plot(whole, 1 / (np.e * whole), ":", color=style.COLOURS[1])

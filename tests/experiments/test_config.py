@@ -57,6 +57,7 @@ MISTAKES = {
     "tag": (BASE + "seed: !!python/name:os.getpid", "line 3", "no YAML tags"),
     "alias of itself": (BASE + "seed: &a [*a]", "line 3", "&a"),
     "empty file": ("", "study.yaml", "mapping"),
+    "quoted number": (BASE + "replications: '20'", "line 3", "takes no quotes"),
     "half a replication": (BASE + "replications: 2.5", "line 3", "integer"),
     "too many replications": (BASE + "replications: 1e9", "line 3", "10000000"),
     "name that climbs": (BASE + "name: ../elsewhere", "line 3", "cannot be a name"),

@@ -177,6 +177,18 @@ def test_settings_reach_the_fit_and_a_method_overrides_the_config(tmp_path, monk
     assert set(np.unique(one_hot.features)) == {0, 1}
 
 
+def test_a_method_can_have_its_own_tuning_and_the_reports_name_the_oracle(tmp_path):
+    shared = {"kernels": "linear", "replications": 3}
+    methods = ["svm", {"name": "svm", "label": "best", "tuning": "test"}]
+    caption = run(write_config(tmp_path, methods=methods, tuning="ge", **shared), tmp_path / "both").stdout
+    assert "Oracle for best:" in caption
+    assert "without test labels for svm" in " ".join(caption.split())
+    for tuning, rows in replications(tmp_path / "both").groupby("tuning"):
+        run(write_config(tmp_path, methods=["svm"], tuning=tuning, **shared), tmp_path / tuning)
+        assert rows["error"].tolist() == replications(tmp_path / tuning)["error"].tolist()
+    assert summary(tmp_path / "both")["tuning"].tolist() == ["test", "ge"]
+
+
 def test_a_one_point_grid_costs_one_fit(tmp_path, monkeypatch):
     log = tmp_path / "log"
     methods = [estimator(log=log, grid={"shift": [0]}), {"name": "svm", "grid": {"C": 1}}]

@@ -87,7 +87,7 @@ def million(n_rows: int) -> None:
     for name in "auto", "ssvm":
         measure(f"predict {name}.sslm large.csv --out out.csv --force", f"(target {MEMORY_TARGET} MB)")
     for command in [*commands, "predict auto.sslm large.csv --out out.csv --force"]:
-        for after in 1, 3:
+        for after in 1, 4:
             interrupt(command, after)
 
 

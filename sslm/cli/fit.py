@@ -111,7 +111,7 @@ def command(
             table = read_training(data, progress=progress, **reading)
         _report_reading(data, table)
         with status() as progress:
-            progress("Fitting")
+            progress("Fitting (the first fit after an install also compiles)")
             if method == "auto":
                 fit = _fit_auto(table, seed, suggest, progress)
             else:

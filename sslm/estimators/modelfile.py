@@ -37,6 +37,9 @@ STORED_CLASSES = {
     "GaussianModel": "sslm.solvers.models",
     "GraphModel": "sslm.solvers.graph",
     "AutoModel": "sslm.solvers.auto.model",
+    "Weights": "sslm.solvers.auto.model",
+    "Warp": "sslm.solvers.auto.embedding",
+    "Topics": "sslm.solvers.auto.embedding",
 }
 """The only classes that a file can name, and their modules. A new kind of model adds a line."""
 

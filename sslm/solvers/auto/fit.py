@@ -61,7 +61,7 @@ def fit_auto(rows: Rows, seed: int, progress: Callable[[str], None]) -> AutoMode
         views, targets = make_views(landmarks, squares), experts.one_hot(classes, n_classes)
         opinions = [consensus(views, targets, experts.N_FOLDS if blends else 1, rng, progress)]
         panel += experts.extend(
-            opinions + [diffusion(views, targets)] if blends else opinions, landmarks, squares
+            [*opinions, diffusion(views, targets)] if blends else opinions, landmarks, squares
         )
     if blends:
         pieces = list(_labeled_pieces(rows, labeled, progress))

@@ -19,6 +19,7 @@ ROWS = {
     "libsvm": "peer_libsvm.against_libsvm",
     "svmlin": "peer_tsvm.against_svmlin",
     "qn-s3vm": "peer_tsvm.against_qn_s3vm",
+    "graph": "peer_graph.against_graph_peers",
 }
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

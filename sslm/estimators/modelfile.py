@@ -36,6 +36,7 @@ STORED_CLASSES = {
     "LinearModel": "sslm.solvers.models",
     "GaussianModel": "sslm.solvers.models",
     "GraphModel": "sslm.solvers.graph",
+    "Cells": "sslm.solvers.neighbours",
     "AutoModel": "sslm.solvers.auto.model",
     "Weights": "sslm.solvers.auto.model",
     "Warp": "sslm.solvers.auto.embedding",

@@ -7,18 +7,24 @@ row's is the same mean over the training rows. Equivalently, a random walk from 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sslm.solvers import kernels
-from sslm.solvers.compiling import lean
+from sslm.solvers import graph_full, kernels, memory
+from sslm.solvers.graph_full import LEAK
 from sslm.solvers.interface import Floats, Grid, GridFit, Matrix, Problem, Settings
+from sslm.solvers.progress import Progress
 
-# Each step of the walk is lost with this probability, which keeps the system regular however small σ is.
-LEAK = 1e-10
-# Weights are relative to a row's largest, and no smaller than the exponential of this.
-_LEAST_EXPONENT = -100.0
+if TYPE_CHECKING:
+    from sslm.solvers.graph_sparse import SparseGraph
+    from sslm.solvers.neighbours import Cells
+
+FULL_ROWS = 600
+"""Past this many rows each is tied only to its nearest, unless the strategy is `exact`."""
+_LEAST_CONTRAST = 1e-5
+_QUERY_ROWS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -32,12 +38,23 @@ class GraphModel:
     class_weights: Floats
     """(σ, 2): the factors that bring the unlabelled rows' mass to the class shares."""
     share: float
+    cells: Cells | None = None
+    """With these, a row is scored from its nearest `n_neighbours` alone."""
+    n_neighbours: int = 0
 
     def scores(self, features: Matrix) -> Floats:
         reach = np.empty((len(self.sigmas), 2, features.shape[0]))
-        for block in kernels.row_blocks(features.shape[0], self.rows.shape[0]):
-            distances = kernels.squared_distances(features[block], self.rows)
-            reach[:, :, block] = _weighted_means(distances, self.sigmas, self.reach)
+        if self.cells is None:
+            for block in kernels.row_blocks(features.shape[0], self.rows.shape[0]):
+                distances = kernels.squared_distances(features[block], self.rows)
+                reach[:, :, block] = graph_full.weighted_means(distances, self.sigmas, self.reach)
+            return self.normalized(reach)
+        from sslm.solvers.graph_sparse import weighted_means
+
+        for start in range(0, features.shape[0], _QUERY_ROWS):
+            block = slice(start, start + _QUERY_ROWS)
+            nearest = self.cells.nearest(self.rows, features[block], self.n_neighbours)
+            reach[:, :, block] = weighted_means(*nearest, self.sigmas, self.reach)
         return self.normalized(reach)
 
     def normalized(self, reach: Floats) -> Floats:
@@ -49,87 +66,79 @@ class GraphModel:
 
     def select(self, point: int) -> GraphModel:
         keep = [point]
-        return GraphModel(
-            self.rows, self.sigmas[keep], self.reach[keep], self.class_weights[keep], self.share
+        return replace(
+            self, sigmas=self.sigmas[keep], reach=self.reach[keep], class_weights=self.class_weights[keep]
         )
 
 
 def fit(problem: Problem, grid: Grid, settings: Settings) -> Iterator[GridFit]:
-    sigmas, n_labeled = np.asarray(grid["sigma"], float), problem.n_labeled
-    # The graph is the same for every labelling, so one solve for each σ serves them all.
-    ends = np.stack([problem.labels > 0, problem.labels < 0], axis=1).reshape(-1, n_labeled).astype(float)
-    distances = kernels.squared_distances(problem.features, problem.features)
-    reach, on_training_rows = np.empty((2, len(sigmas), len(ends), problem.n_rows))
-    to_others = distances[n_labeled:].copy()
-    np.fill_diagonal(to_others[:, n_labeled:], 1e300)
-    for point, sigma in enumerate(sigmas):
-        steps = _step_probabilities(to_others, sigma)
-        system = -steps[:, n_labeled:]
-        np.fill_diagonal(system, 1 + LEAK)
-        unlabeled = np.linalg.solve(system, steps[:, :n_labeled] @ ends.T).clip(0, 1)
-        reach[point] = np.hstack([ends, unlabeled.T])
-        # Scored as a new row, an unlabelled row adds only its own score to a mean that equals it.
-        own = reach[point] @ _step_probabilities(distances[:n_labeled], sigma).T
-        on_training_rows[point] = np.hstack([own, unlabeled.T])
-    for index, labels in enumerate(problem.labels):
-        pair = slice(2 * index, 2 * index + 2)
-        known = None if problem.known_shares is None else float(problem.known_shares[index])
-        model = _model(problem.features, sigmas, reach[:, pair], labels, known)
-        yield GridFit(model, model.normalized(on_training_rows[:, pair]), np.full(len(sigmas), np.nan))
-
-
-def _model(
-    rows: Matrix, sigmas: Floats, reach: Floats, labels: Floats, known_share: float | None
-) -> GraphModel:
-    positives = int(np.sum(labels > 0))
-    share = (positives + 1) / (len(labels) + 2) if known_share is None else known_share
-    if positives in (0, len(labels)):
-        share = float(positives > 0)
-    mass = reach[:, :, len(labels) :].sum(axis=2)
-    class_weights = (
-        np.array([share, 1 - share]) / np.maximum(mass, LEAK) if reach.shape[2] > len(labels) else mass + 1
+    sigmas, progress = np.asarray(grid["sigma"], float), Progress(settings.progress)
+    memory.require(
+        16.0 * (len(problem.labels) + 4) * len(sigmas) * problem.n_rows,
+        f"{len(problem.labels):,} labellings of {problem.n_rows:,} rows at {len(sigmas)} values of sigma",
+        "Use a smaller grid, or tune on a sample of the rows.",
     )
-    return GraphModel(rows, sigmas, np.ascontiguousarray(reach), class_weights, share)
+    full = settings.strategy == "exact" or (settings.strategy == "auto" and problem.n_rows <= FULL_ROWS)
+    return (
+        _fit_full(problem, sigmas, progress)
+        if full
+        else _fit_sparse(problem, sigmas, settings.seed, progress)
+    )
 
 
-def _step_probabilities(distances: Floats, sigma: float) -> Floats:
-    steps = distances - distances.min(axis=1, keepdims=True, initial=np.inf)
-    _normalize_weights(steps, sigma)
-    return steps
+def _fit_full(problem: Problem, sigmas: Floats, progress: Progress) -> Iterator[GridFit]:
+    graph, n_labeled = graph_full.FullGraph(problem.features, progress), problem.n_labeled
+    for index, reach in enumerate(_reaches(graph, problem, sigmas)):
+        model = GraphModel(problem.features, sigmas, reach, *_class_weights(problem, index, reach))
+        # Scored as a new row, an unlabelled row adds only its own score to a mean that equals it.
+        own = graph_full.weighted_means(graph.distances[:n_labeled], sigmas, reach)
+        scores = model.normalized(np.concatenate([own, reach[:, :, n_labeled:]], axis=2))
+        yield GridFit(model, scores, np.full(len(sigmas), np.nan))
 
 
-@lean
-def _normalize_weights(excess: Floats, sigma: float) -> None:
-    for i in range(len(excess)):
-        row, total = excess[i], 0.0
-        for j in range(len(row)):
-            row[j] = kernels.exp(max(row[j] * (-1.0 / sigma**2), _LEAST_EXPONENT))
-            total += row[j]
-        for j in range(len(row)):
-            row[j] *= 1.0 / total
+def _fit_sparse(problem: Problem, sigmas: Floats, seed: int, progress: Progress) -> Iterator[GridFit]:
+    from sslm.solvers.graph_sparse import SparseGraph, weighted_means
+
+    graph = SparseGraph(problem.features, seed, progress)
+    for index, reach in enumerate(_reaches(graph, problem, sigmas)):
+        on_rows = weighted_means(graph.found, graph.distances, sigmas, reach)[:, :, graph.node_of]
+        weights, share = _class_weights(problem, index, on_rows)
+        _recenter(weights, on_rows[:, :, problem.n_labeled :], share)
+        model = GraphModel(graph.rows, sigmas, reach, weights, share, graph.cells, graph.found.shape[1])
+        yield GridFit(model, model.normalized(on_rows), np.full(len(sigmas), np.nan))
 
 
-def _weighted_means(distances: Floats, sigmas: Floats, reach: Floats) -> Floats:
-    distances -= distances.min(axis=1, keepdims=True)
-    means = np.empty((len(sigmas), 2, len(distances)))
-    _fill_weighted_means(distances, sigmas, reach, means)
-    return means
+def _reaches(graph: graph_full.FullGraph | SparseGraph, problem: Problem, sigmas: Floats) -> Floats:
+    """As (labellings, σ, 2, rows). The graph is the same for every labelling, so they are solved together."""
+    reaches = []
+    for sigma in sigmas:
+        graph.progress.stage = f"Graph, sigma = {sigma:g}"
+        reaches.append(graph.reach(sigma, (problem.labels > 0).astype(float)))
+    return np.stack(reaches, axis=1)
 
 
-@lean
-def _fill_weighted_means(excess: Floats, sigmas: Floats, reach: Floats, means: Floats) -> None:
-    for i in range(len(excess)):
-        for point in range(len(sigmas)):
-            row, positive, negative, rate = (
-                excess[i],
-                reach[point, 0],
-                reach[point, 1],
-                -1.0 / sigmas[point] ** 2,
-            )
-            total = to_positive = to_negative = 0.0
-            for j in range(len(row)):
-                weight = kernels.exp(max(row[j] * rate, _LEAST_EXPONENT))
-                total += weight
-                to_positive += weight * positive[j]
-                to_negative += weight * negative[j]
-            means[point, 0, i], means[point, 1, i] = to_positive / total, to_negative / total
+def _class_weights(problem: Problem, index: int, reach: Floats) -> tuple[Floats, float]:
+    """The factors that bring the unlabelled rows' mass to the class shares, and the positive share."""
+    n_labeled, positives = problem.n_labeled, int(np.sum(problem.labels[index] > 0))
+    share = (positives + 1) / (n_labeled + 2)
+    if positives in (0, n_labeled):
+        share = float(positives > 0)
+    elif problem.known_shares is not None:
+        share = float(problem.known_shares[index])
+    if problem.n_rows == n_labeled:
+        return np.ones((len(reach), 2)), share
+    return np.array([share, 1 - share]) / np.maximum(reach[:, :, n_labeled:].sum(axis=2), LEAK), share
+
+
+def _recenter(class_weights: Floats, reach: Floats, share: float) -> None:
+    """Put the boundary midway between the mean of the top share of the scores and the mean of the rest.
+
+    With few labels among many rows the scores are nearly constant (Nadler, Srebro and Zhou 2009), and class
+    mass normalisation then gives almost every row to the larger class.
+    """
+    for weights, (positive, negative) in zip(class_weights, reach, strict=True):
+        chances = positive[positive + negative > 0.5]
+        if 0 < (cut := round((1 - share) * len(chances))) < len(chances):
+            low, high = (part.mean() for part in np.split(np.partition(chances, cut), [cut]))
+            if high - low > _LEAST_CONTRAST:
+                weights[:] = 2 - low - high, low + high

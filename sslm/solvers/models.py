@@ -19,7 +19,16 @@ def _blocks(features: Matrix, n_rows: int, n_points: int) -> Iterator[tuple[slic
     size = max(entries * features.shape[0] // max(features.size, 1), 1)
     for start in range(0, n_rows, size):
         rows = slice(start, min(start + size, n_rows))
-        yield rows, features if rows.stop - start == features.shape[0] else features[rows]
+        yield rows, features if rows.stop - start == features.shape[0] else _rows(features, rows)
+
+
+def _rows(features: Matrix, rows: slice) -> Matrix:
+    if isinstance(features, np.ndarray):
+        return features[rows]
+    # scipy's own slicing takes four times as long as the product that follows.
+    starts = features.indptr[rows.start : rows.stop + 1]
+    entries = features.data[starts[0] : starts[-1]], features.indices[starts[0] : starts[-1]]
+    return type(features)((*entries, starts - starts[0]), (len(starts) - 1, features.shape[1]))
 
 
 def weighted_sums(theta: Floats, features: Matrix) -> Floats:
@@ -47,6 +56,25 @@ class LinearModel:
 
     def select(self, point: int) -> LinearModel:
         return LinearModel(self.weights[[point]], self.intercepts[[point]])
+
+
+@dataclass(frozen=True)
+class DualLinearModel:
+    """f(x) = Σ θ_i ⟨x_i, x⟩ + b: the smaller form for a grid, where columns far outnumber rows."""
+
+    support: Matrix
+    coefficients: Floats
+    intercepts: Floats
+
+    def scores(self, features: Matrix) -> Floats:
+        from sslm.solvers.kernels import products, row_blocks
+
+        blocks = row_blocks(features.shape[0], self.support.shape[0])
+        scores = [self.coefficients @ products(features[rows], self.support).T for rows in blocks]
+        return np.hstack(scores) + self.intercepts[:, None]
+
+    def select(self, point: int) -> LinearModel:
+        return LinearModel(weighted_sums(self.coefficients[[point]], self.support), self.intercepts[[point]])
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from sslm.errors import InputError
 from sslm.solvers import kernels
 from sslm.solvers.interface import Floats, Matrix, Model, Settings
-from sslm.solvers.models import LinearModel, weighted_sums
+from sslm.solvers.models import DualLinearModel, LinearModel, weighted_sums
 from sslm.solvers.progress import Progress
 from sslm.solvers.qp.program import ActiveSetProgram, Program
 
@@ -17,6 +17,7 @@ GRAM_ROWS = 4096
 PAPER_ROWS = 600
 """Up to this many rows, every method is solved exactly, whatever the data."""
 _FACTORED_COLUMNS = 200
+_MOST_WEIGHTS = 1 << 20
 _FACTORED_ROWS = 16_384
 
 
@@ -100,6 +101,9 @@ class LinearSpace(Space):
         return kernels.products(rows, rows)
 
     def model(self, theta: Floats, intercepts: Floats) -> Model:
+        (n_points, n_rows), n_columns = theta.shape, self.features.shape[1]
+        if n_points > 1 and n_rows <= min(GRAM_ROWS, n_columns / 4) and n_points * n_columns > _MOST_WEIGHTS:
+            return DualLinearModel(self._first(n_rows), theta, intercepts)
         return LinearModel(weighted_sums(theta, self.features), intercepts)
 
 

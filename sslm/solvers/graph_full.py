@@ -27,7 +27,7 @@ class FullGraph:
             self.distances[start : start + _BLOCK] = kernels.squared_distances(rows, features)
 
     def reach(self, sigma: float, positive: Floats) -> Floats:
-        """For each labelling, the chances that a walk from each row ends at a positive and a negative label."""
+        """For each labelling, the chances that each row's walk ends at a positive and a negative label."""
         n_rows, n_labeled = len(self.distances), positive.shape[1]
         ends = np.stack([positive, 1 - positive], axis=1).reshape(-1, n_labeled)
         system = np.empty((n_rows - n_labeled, n_rows))
@@ -37,7 +37,7 @@ class FullGraph:
         return np.hstack([ends, unlabeled.T]).reshape(-1, 2, n_rows)
 
     def _solve(self, system: Floats, right: Floats) -> Floats:
-        """Eliminate a block at a time, so that Ctrl-C is heard. A dominant diagonal needs no pivots between."""
+        """Eliminate a block at a time, so that Ctrl-C is heard. The dominant diagonal makes that stable."""
         blocks = [slice(start, start + _BLOCK) for start in range(0, len(system), _BLOCK)]
         for number, block in enumerate(blocks):
             self.progress(f"solving for row {block.start:,} of {len(system):,}")

@@ -50,7 +50,7 @@ class SparseGraph:
         return weights.maximum(weights.T)
 
     def reach(self, sigma: float, positive: Floats) -> Floats:
-        """For each labelling, the chances that a walk from each node ends at a positive and a negative label."""
+        """For each labelling, the chances that each node's walk ends at a positive and a negative label."""
         weights, labeled = self.weights(sigma), self.node_of[: positive.shape[1]]
         copies = np.bincount(labeled, minlength=weights.shape[0])
         _, parts = connected_components(weights, connection="strong")

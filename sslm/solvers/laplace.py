@@ -23,11 +23,11 @@ _SLICE_ENTRIES = 1 << 27
 
 
 class _System(NamedTuple):
-    indptr: Integers
-    indices: Integers
+    indptr: np.ndarray
+    indices: np.ndarray
     weights: Floats
     ground: Floats
-    parents: Integers  # of the nodes, and then of each level's groups; the last entry stands for none
+    parents: np.ndarray  # of the nodes, and then of each level's groups; the last entry stands for none
     inverses: Floats  # 1 / each one's ties to the outside
 
 
@@ -43,7 +43,7 @@ class Laplacian:
             ties.append(level @ np.ones(len(held)) + held)
             if not count:
                 break
-            held = np.bincount(groups + 1, held, count + 1)[1:]
+            held = np.bincount(groups + 1, held, count + 1)[1:].astype(float)
             level = sparse.csr_matrix(
                 _between(level.indptr, level.indices, level.data, groups, count), (count, count)
             )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from typing import cast
 
 from sslm.errors import InputError
 from sslm.solvers import kernels
@@ -18,6 +19,7 @@ PAPER_ROWS = 600
 """Up to this many rows, every method is solved exactly, whatever the data."""
 _FACTORED_COLUMNS = 200
 _MOST_WEIGHTS = 1 << 20
+_SMALL_GRAM_ROWS = 512
 _FACTORED_ROWS = 16_384
 
 
@@ -86,7 +88,8 @@ class Space(ABC):
 class LinearSpace(Space):
     def _fast_program(self, n_rows: int, n_coupled: int, n_lanes: int) -> Program:
         n_columns, strategy = self.features.shape[1], self.settings.strategy
-        narrow = n_columns <= min(n_rows / 16, _FACTORED_COLUMNS)
+        # Up to a few hundred rows, the Gram matrix is the quicker form however few the columns.
+        narrow = n_rows > _SMALL_GRAM_ROWS and n_columns <= min(n_rows / 16, _FACTORED_COLUMNS)
         most = _FACTORED_ROWS if narrow else GRAM_ROWS if strategy == "exact" else PAPER_ROWS
         if strategy == "scalable" or n_rows > most or n_coupled > GRAM_ROWS:
             return self._linear_program(self.features, n_rows, n_coupled)
@@ -103,7 +106,7 @@ class LinearSpace(Space):
     def model(self, theta: Floats, intercepts: Floats) -> Model:
         (n_points, n_rows), n_columns = theta.shape, self.features.shape[1]
         if n_points > 1 and n_rows <= min(GRAM_ROWS, n_columns / 4) and n_points * n_columns > _MOST_WEIGHTS:
-            return DualLinearModel(self._first(n_rows), theta, intercepts)
+            return cast(Model, DualLinearModel(self._first(n_rows), theta, intercepts))
         return LinearModel(weighted_sums(theta, self.features), intercepts)
 
 

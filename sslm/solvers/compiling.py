@@ -50,10 +50,15 @@ def lean(function: _Function) -> _Function:
     return compiled(function, _nrt=False)
 
 
-def inner(function: _Function) -> _Function:
+def inner(function: _Function, **more: Any) -> _Function:
     """Compile a function that allocates nothing and that only compiled code calls."""
     options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(_Function, numba.njit(**OPTIONS, **options)(function))
+    return cast(_Function, numba.njit(**OPTIONS, **options, **more)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """`inner`, for a short function whose call would cost more than its work: it passes many arrays."""
+    return inner(function, forceinline=True)
 
 
 @inner

@@ -23,7 +23,8 @@ from sslm.solvers.spaces import Space, space_for
 LEAST_CHANGE = 1e-3
 """The rounds stop once the objective changes by less than this share of itself."""
 _MOST_ROUNDS = 100
-_MOST_LANES = 64
+# The paper's √n weights, but no more than this, so that time does not grow as n√n.
+_MOST_WEIGHTS = 32
 _UNTUNED_START = {"C1": 1.0, "C2": 1.0, "C3": 1.0}
 
 
@@ -73,8 +74,8 @@ class PsiFitter:
     """Minimises Σ a_i ψ(f_i) + b_i ψ(−f_i) + ½‖w‖² over one set of rows."""
 
     def __init__(self, space: Space) -> None:
-        self.n_weights, self.progress = math.isqrt(space.n_rows), space.progress
-        self.program = space.program(space.n_rows, 0, min(2 * self.n_weights, _MOST_LANES))
+        self.n_weights, self.progress = min(math.isqrt(space.n_rows), _MOST_WEIGHTS), space.progress
+        self.program = space.program(space.n_rows, 0, 2 * self.n_weights)
         self.levels, self.found = np.empty((3, space.n_rows)), np.empty(2)
 
     def fit(self, costs: Floats, slot: int, theta: Floats, values: Floats) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from sslm.solvers.registry import METHODS, Method
 from sslm.tuning.classes import Sample
 
 # The start is only a start, so a large sample tunes it on a part of its rows.
-_MOST_LABELED, _MOST_UNLABELED, _MOST_DRAWS = 200, 800, 20
+_MOST_LABELED, _MOST_UNLABELED, _MOST_DRAWS = 80, 500, 20
 
 
 def with_start(method: Method, sample: Sample, settings: Settings) -> Settings:

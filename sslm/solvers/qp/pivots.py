@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sslm.solvers.compiling import inner
+from sslm.solvers.compiling import inlined, inner
 from sslm.solvers.interface import Floats
 from sslm.solvers.qp import cholesky
 from sslm.solvers.qp.levels import HI
@@ -10,7 +10,7 @@ from sslm.solvers.qp.vectors import add_row, dot
 from sslm.solvers.qp.workspace import Lane, Workspace, note_change
 
 
-@inner
+@inlined
 def current_value(space: Workspace, lane: Lane, row: int) -> float:
     """One row's z, with the pending changes."""
     value = lane.field[row] + dot(space.rows[row], space.pending, len(space.pending))
@@ -19,7 +19,7 @@ def current_value(space: Workspace, lane: Lane, row: int) -> float:
     return value + lane.status.intercept
 
 
-@inner
+@inlined
 def admit(space: Workspace, lane: Lane, row: int, kink: float, residual: float) -> None:
     """Make a row a kink row, if it is not one and there is room."""
     control, size, column = space.control[0], lane.status.size, space.step
@@ -61,7 +61,7 @@ def refactor(space: Workspace, lane: Lane) -> None:
         admit_if_independent(space, lane, lane.kink_rows[j], lane.kinks[j], space.residuals[j])
 
 
-@inner
+@inlined
 def settle(space: Workspace, lane: Lane, levels: Floats) -> None:
     """Take Newton steps until every kink row is on its kink, dropping each row that reaches a level."""
     control, status, step, residuals = space.control[0], lane.status, space.step, space.residuals

@@ -151,8 +151,6 @@ def test_the_form_of_x_does_not_matter(estimator, form):
 
 
 def test_sparse_rows_are_never_made_dense(estimator):
-    if isinstance(estimator, ESPSI):
-        pytest.skip("It tunes an SPSI first, whose 315 weight vectors outweigh these 90 rows.")
     X, y, truth = blobs()
     wide = sparse.hstack([X, sparse.csr_matrix((90, 200_000))], format="csr")
     estimator.set_params(**{name: 4 for name in estimator.get_params() if name.endswith("sigma2")})

@@ -1,0 +1,119 @@
+"""Write the tables of docs/reproduction.md again, from results/reference.
+
+Each table stands in the page between `<!-- NAME -->` and `<!-- end -->`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+from scipy import stats
+
+from sslm.reports.paper import with_paper
+from sslm.runfolder import read_run
+
+ROOT = Path(__file__).parents[1]
+PAGE, REFERENCE = ROOT / "docs" / "reproduction.md", ROOT / "results" / "reference"
+SEMI_SUPERVISED = ["tsvm", "graph", "ssvm", "spsi"]
+
+
+def errors(*runs: str, by: str = "kernel") -> pd.DataFrame:
+    """One row a split and one column a method. A method with no kernel stands with the linear ones."""
+    rows = pd.concat([read_run(REFERENCE / run).replications for run in runs])
+    rows["kernel"] = rows["kernel"].replace("none", "linear")
+    return rows.pivot_table("error", ["dataset", by, "replication"], "method", sort=False)
+
+
+def interval(differences: pd.Series) -> str:
+    """The mean of paired differences with its 95% interval; in bold if that leaves out 0."""
+    differences = differences.dropna()
+    if differences.empty:
+        return ""
+    mean, reach = differences.mean(), stats.t.ppf(0.975, len(differences) - 1) * differences.sem()
+    text = f"{mean:+.3f} ± {reach:.3f}".replace("-", "−")
+    return f"**{text}**" if abs(mean) > reach else text
+
+
+def markdown(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    header = list(header)
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def intervals(differences: pd.DataFrame, **overall: pd.DataFrame) -> str:
+    """A row for each cell, then for each of `overall` the mean over cells, paired by replication."""
+    cells = differences.groupby(level=[0, 1], sort=False)
+    rows = [[*names, *cell.apply(interval)] for names, cell in cells]
+    for name, table in overall.items():
+        rows.append([name.replace("_", " "), "", *table.groupby("replication").mean().apply(interval)])
+    return markdown(["data", differences.index.names[1], *differences.columns], rows)
+
+
+def disagreements() -> str:
+    rows = []
+    for number in (1, 2, 3):
+        cells = with_paper(read_run(REFERENCE / f"table{number}"))
+        for (dataset, kernel), group in cells[cells["z"].abs() > 3].groupby(
+            ["dataset", "kernel"], sort=False
+        ):
+            sides = (group[group["z"] < 0], group[group["z"] > 0])
+            listed = [
+                "; ".join(
+                    f"{c.method} {c.error:.3f} v {c.paper_error:.3f} ({abs(c.z):.1f})"
+                    for c in side.itertuples()
+                )
+                for side in sides
+            ]
+            rows.append([number, dataset, kernel, *listed])
+    return markdown(["table", "data", "kernel", "ours is lower", "ours is higher"], rows)
+
+
+def oracle_gap() -> str:
+    gaps = (errors("table3") - errors("table1", "table2").reindex(errors("table3").index))[
+        ["svm", *SEMI_SUPERVISED]
+    ]
+    return intervals(gaps, mean=gaps)
+
+
+def against_svm() -> str:
+    honest, oracle = (
+        table[SEMI_SUPERVISED].sub(table["svm"], axis=0)
+        for table in (errors("table3"), errors("table1", "table2"))
+    )
+    return intervals(honest, mean=honest, mean_under_test_tuning=oracle)
+
+
+def consistency() -> str:
+    table = errors("consistency", by="labeled")
+    gaps = (
+        (table["spsi"] - table["spsi oracle"])
+        .groupby(level=[0, 1], sort=False)
+        .apply(interval)
+        .unstack(sort=False)
+    )
+    header = ["data", *(f"{size} labels" for size in gaps.columns)]
+    return markdown(header, gaps.reset_index().to_numpy()).replace("**", "")
+
+
+def espsi() -> str:
+    cells, table = with_paper(read_run(REFERENCE / "espsi")), errors("espsi")
+    rows = []
+    for cell in cells[cells["method"] == "espsi"].itertuples():
+        splits = table.xs((cell.dataset, cell.kernel))
+        gaps = [interval(splits["espsi"] - splits[other]) for other in ("svm", "spsi")]
+        rows.append(
+            [cell.dataset, cell.kernel, f"{cell.error:.3f} ({cell.se:.4f})", f"{cell.paper_error:.3f}", *gaps]
+        )
+    return markdown(["data", "kernel", "ours (se)", "published", "less svm", "less spsi"], rows)
+
+
+def with_tables(page: str) -> str:
+    tables = {table.__name__: table for table in (disagreements, oracle_gap, against_svm, consistency, espsi)}
+    marked = re.compile(r"<!-- (\w+) -->\n.*?<!-- end -->", re.DOTALL)
+    return marked.sub(lambda found: f"<!-- {found[1]} -->\n{tables[found[1]]()}\n<!-- end -->", page)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(with_tables(PAGE.read_text(encoding="utf-8")), encoding="utf-8")

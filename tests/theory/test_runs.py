@@ -135,6 +135,19 @@ def test_every_kind_of_method_runs_on_samples_that_may_hold_one_class(tmp_path, 
     assert sslm("plot", out, "--format", "svg").exit_code == 0
 
 
+def test_known_distributions_share_a_run_with_other_data(tmp_path):
+    datasets = ["wbc", {"name": "votes", "minority_share": 0.2}, OUTLIERS, "zhang_example", "density_example"]
+    settings = {"methods": ["svm", LAMBDA], "kernels": "linear", "replications": 5}
+    mixed = run_config(tmp_path, "mixed", datasets=datasets, block=2, **settings)
+    alone = run_config(tmp_path, "alone", datasets=datasets[:2], **settings)
+    figures = ["error", "se", "fixed_point_error"]
+    pd.testing.assert_frame_equal(summary(mixed)[figures][:4], summary(alone)[figures])
+    assert "0.053(.0071)" in sslm("table", mixed, "--paper").stdout
+    assert sslm("plot", mixed, "--format", "svg").exit_code == 0
+    assert "All 10 cells agree" in sslm("compare", mixed, mixed).stdout
+    assert "All 4 cells agree" in sslm("compare", alone, mixed).stdout
+
+
 def test_an_estimator_is_tested_on_rows(tmp_path):
     datasets = [{"name": "density_example", "test": 50}]
     errors = replications(run_config(tmp_path, datasets=datasets, methods=[estimator()]))["error"]

@@ -24,7 +24,7 @@ class GaussianSpace(Space):
 
     def _fast_program(self, n_rows: int, n_coupled: int, n_lanes: int) -> Program:
         # The active-set method pays off over many similar QPs, and where they must be solved closely.
-        if n_rows <= (2048 if n_coupled else 640 if self.tol < 1e-4 else 300):
+        if n_rows <= (2048 if not self.supervised else 640 if self.tol < 1e-4 else 300):
             return super()._fast_program(n_rows, n_coupled, n_lanes)
         from sslm.solvers.qp.working_set import WorkingSetProgram
 

@@ -19,6 +19,9 @@ PAPER_ROWS = 600
 """Up to this many rows, every method is solved exactly, whatever the data."""
 _FACTORED_COLUMNS = 200
 _MOST_WEIGHTS = 1 << 20
+_LANE_ENTRIES = 1 << 27
+_GRAM_PRODUCTS = 1 << 35
+_SPARSE_COLUMNS = 1000
 _SMALL_GRAM_ROWS = 512
 _FACTORED_ROWS = 16_384
 
@@ -29,7 +32,7 @@ class Space(ABC):
     def __init__(self, features: Matrix, settings: Settings, n_fitted: int | None = None) -> None:
         self.features, self.settings = features, settings
         self.n_rows = int(features.shape[0])
-        self.n_fitted = n_fitted or self.n_rows
+        self.n_fitted, self.supervised = n_fitted or self.n_rows, n_fitted is not None
         self.progress = Progress(settings.progress)
         self.tol = settings.tol or DEFAULT_TOL
         self._programs: dict[tuple[int, int, int], Program] = {}
@@ -59,6 +62,7 @@ class Space(ABC):
         return CvxoptProgram(self._gram(n_rows), n_coupled, self.settings.fit_intercept, self.tol)
 
     def _fast_program(self, n_rows: int, n_coupled: int, n_lanes: int) -> Program:
+        n_lanes = min(n_lanes, max(_LANE_ENTRIES // n_rows**2, 1))
         return ActiveSetProgram(
             self._gram(n_rows), False, n_coupled, n_lanes, self.settings.fit_intercept, self.tol
         )
@@ -90,7 +94,9 @@ class LinearSpace(Space):
         n_columns, strategy = self.features.shape[1], self.settings.strategy
         # Up to a few hundred rows, the Gram matrix is the quicker form however few the columns.
         narrow = n_rows > _SMALL_GRAM_ROWS and n_columns <= min(n_rows / 16, _FACTORED_COLUMNS)
-        most = _FACTORED_ROWS if narrow else GRAM_ROWS if strategy == "exact" else PAPER_ROWS
+        # Very wide rows are nearly orthogonal: many sit on a kink, and coordinate descent is at its best.
+        wide = n_columns > (_SPARSE_COLUMNS if kernels.is_sparse(self.features) else _GRAM_PRODUCTS / n_rows**2)
+        most = _FACTORED_ROWS if narrow else PAPER_ROWS if wide and strategy == "auto" else GRAM_ROWS
         if strategy == "scalable" or n_rows > most or n_coupled > GRAM_ROWS:
             return self._linear_program(self.features, n_rows, n_coupled)
         if not narrow:
@@ -111,7 +117,7 @@ class LinearSpace(Space):
 
 
 def space_for(features: Matrix, settings: Settings, n_fitted: int | None = None) -> Space:
-    """`n_fitted` is the most rows that any QP will cover, if that is not all of them."""
+    """`n_fitted` is given by a supervised method: its QPs cover only that many rows."""
     if settings.kernel == "linear":
         return LinearSpace(features, settings, n_fitted)
     from sslm.solvers.gaussian_space import EXACT_ROWS, GaussianSpace, LowRankSpace

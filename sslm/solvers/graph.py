@@ -87,11 +87,12 @@ def fit(problem: Problem, grid: Grid, settings: Settings) -> Iterator[GridFit]:
 
 
 def _fit_full(problem: Problem, sigmas: Floats, progress: Progress) -> Iterator[GridFit]:
-    graph, n_labeled = graph_full.FullGraph(problem.features, progress), problem.n_labeled
+    n_labeled = problem.n_labeled
+    graph = graph_full.FullGraph(problem.features, n_labeled, len(sigmas), progress)
     for index, reach in enumerate(_reaches(graph, problem, sigmas)):
         model = GraphModel(problem.features, sigmas, reach, *_class_weights(problem, index, reach))
         # Scored as a new row, an unlabelled row adds only its own score to a mean that equals it.
-        own = graph_full.weighted_means(graph.distances[:n_labeled], sigmas, reach)
+        own = graph_full.weighted_means(graph.from_labeled, sigmas, reach)
         scores = model.normalized(np.concatenate([own, reach[:, :, n_labeled:]], axis=2))
         yield GridFit(model, scores, np.full(len(sigmas), np.nan))
 

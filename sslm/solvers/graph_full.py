@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
+from scipy.linalg import lu_factor, lu_solve
 
 from sslm.solvers import kernels, memory
 from sslm.solvers.compiling import larger, lean
@@ -13,28 +16,38 @@ from sslm.solvers.progress import Progress
 LEAK = 1e-10
 # Weights are relative to a row's largest, and no smaller than the exponential of this.
 _LEAST_EXPONENT = -100.0
-_BLOCK = 768
+_BLOCK, _DISTANCE_ROWS = 768, 128
 
 
 class FullGraph:
-    def __init__(self, features: Matrix, progress: Progress) -> None:
-        n_rows, self.progress = features.shape[0], progress
-        memory.require(16.0 * n_rows**2, f"The full graph of {n_rows:,} rows", "Use the strategy auto.")
-        self.distances = np.empty((n_rows, n_rows))
-        for start in range(0, n_rows, _BLOCK):
-            progress(f"distances from row {start:,} of {n_rows:,}")
-            rows = features if n_rows <= _BLOCK else features[start : start + _BLOCK]
-            self.distances[start : start + _BLOCK] = kernels.squared_distances(rows, features)
+    def __init__(self, features: Matrix, n_labeled: int, n_sigmas: int, progress: Progress) -> None:
+        n_rows, self.features, self.progress = features.shape[0], features, progress
+        memory.require(8.0 * n_rows**2, f"The full graph of {n_rows:,} rows", "Use the strategy auto.")
+        self.from_labeled = np.empty((n_labeled, n_rows))
+        for start in range(0, n_labeled, _DISTANCE_ROWS):
+            rows = features[start : min(start + _DISTANCE_ROWS, n_labeled)]
+            self.from_labeled[start : start + _DISTANCE_ROWS] = kernels.squared_distances(rows, features)
+        # Fresh memory costs about as much as the distances do, so they are kept only to be used again.
+        self._kept = list(self._from_unlabeled()) if n_sigmas > 1 and n_rows <= 4 * _BLOCK else None
+
+    def _from_unlabeled(self) -> Iterator[Floats]:
+        n_labeled, n_rows = self.from_labeled.shape
+        for start in range(n_labeled, n_rows, _DISTANCE_ROWS):
+            self.progress(f"distances from row {start:,} of {n_rows:,}")
+            yield kernels.squared_distances(self.features[start : start + _DISTANCE_ROWS], self.features)
 
     def reach(self, sigma: float, positive: Floats) -> Floats:
         """For each labelling, the chances that each row's walk ends at a positive and a negative label."""
-        n_rows, n_labeled = len(self.distances), positive.shape[1]
+        n_labeled, n_rows = self.from_labeled.shape
         ends = np.stack([positive, 1 - positive], axis=1).reshape(-1, n_labeled)
-        system = np.empty((n_rows - n_labeled, n_rows))
-        for start in range(0, len(system), _BLOCK):
-            _fill_system(self.distances, n_labeled + start, sigma, system[start : start + _BLOCK])
-        unlabeled = self._solve(system[:, n_labeled:], system[:, :n_labeled] @ -ends.T).clip(0, 1)
-        return np.hstack([ends, unlabeled.T]).reshape(-1, 2, n_rows)
+        system, right = np.empty((n_rows - n_labeled,) * 2), np.empty((n_rows - n_labeled, len(ends)))
+        for number, distances in enumerate(self._kept or self._from_unlabeled()):
+            start, steps = number * _DISTANCE_ROWS, np.empty_like(distances)
+            _fill_steps(distances, n_labeled + start, sigma, steps)
+            np.negative(steps[:, n_labeled:], out=system[start : start + _DISTANCE_ROWS])
+            right[start : start + _DISTANCE_ROWS] = steps[:, :n_labeled] @ ends.T
+        np.fill_diagonal(system, 1 + LEAK)
+        return np.hstack([ends, self._solve(system, right).clip(0, 1).T]).reshape(-1, 2, n_rows)
 
     def _solve(self, system: Floats, right: Floats) -> Floats:
         """Eliminate a block at a time, so that Ctrl-C is heard. The dominant diagonal makes that stable."""
@@ -42,7 +55,10 @@ class FullGraph:
         for number, block in enumerate(blocks):
             self.progress(f"solving for row {block.start:,} of {len(system):,}")
             rest = slice(block.stop, None)
-            solved = np.linalg.solve(system[block, block], np.hstack([right[block], system[block, rest]]))
+            factors = lu_factor(system[block, block].T, overwrite_a=True, check_finite=False)
+            solved = lu_solve(
+                factors, np.hstack([right[block], system[block, rest]]), trans=1, check_finite=False
+            )
             right[block], system[block, rest] = np.hsplit(solved, [right.shape[1]])
             for below in blocks[number + 1 :]:
                 right[below] -= system[below, block] @ right[block]
@@ -53,10 +69,10 @@ class FullGraph:
 
 
 @lean
-def _fill_system(distances: Floats, first: int, sigma: float, system: Floats) -> None:
-    """Rows of (1 + LEAK)·I − P, from row `first` on, where P holds the walk's steps."""
-    for i in range(len(system)):
-        row, own, nearest, total = system[i], distances[first + i], -1e300, 0.0
+def _fill_steps(distances: Floats, first: int, sigma: float, steps: Floats) -> None:
+    """The chances of the walk's next step, from the rows that begin with row `first`."""
+    for i in range(len(steps)):
+        row, own, nearest, total = steps[i], distances[i], -1e300, 0.0
         for j in range(len(row)):
             row[j] = 1e300 if j == first + i else own[j]
             nearest = larger(nearest, -row[j])
@@ -64,8 +80,7 @@ def _fill_system(distances: Floats, first: int, sigma: float, system: Floats) ->
             row[j] = kernels.exp(max(min(row[j] + nearest, 1e250) * (-1.0 / sigma**2), _LEAST_EXPONENT))
             total += row[j]
         for j in range(len(row)):
-            row[j] *= -1.0 / total
-        row[first + i] = 1.0 + LEAK
+            row[j] *= 1.0 / total
 
 
 def weighted_means(distances: Floats, sigmas: Floats, reach: Floats) -> Floats:

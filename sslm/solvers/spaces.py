@@ -95,7 +95,9 @@ class LinearSpace(Space):
         # Up to a few hundred rows, the Gram matrix is the quicker form however few the columns.
         narrow = n_rows > _SMALL_GRAM_ROWS and n_columns <= min(n_rows / 16, _FACTORED_COLUMNS)
         # Very wide rows are nearly orthogonal: many sit on a kink, and coordinate descent is at its best.
-        wide = n_columns > (_SPARSE_COLUMNS if kernels.is_sparse(self.features) else _GRAM_PRODUCTS / n_rows**2)
+        wide = n_columns > (
+            _SPARSE_COLUMNS if kernels.is_sparse(self.features) else _GRAM_PRODUCTS / n_rows**2
+        )
         most = _FACTORED_ROWS if narrow else PAPER_ROWS if wide and strategy == "auto" else GRAM_ROWS
         if strategy == "scalable" or n_rows > most or n_coupled > GRAM_ROWS:
             return self._linear_program(self.features, n_rows, n_coupled)

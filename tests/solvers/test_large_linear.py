@@ -100,7 +100,9 @@ def test_it_agrees_with_libsvm_and_liblinear():
 def test_single_precision_and_repeated_entries_give_the_same_fit():
     rows, labels = sparse_sample(100, 100)
     rows = rows.astype(np.float32)
-    halves = sparse.csr_matrix((np.repeat(rows.data / 2, 2), np.repeat(rows.indices, 2), 2 * rows.indptr), rows.shape)
+    halves = sparse.csr_matrix(
+        (np.repeat(rows.data / 2, 2), np.repeat(rows.indices, 2), 2 * rows.indptr), rows.shape
+    )
     found = [
         fit("svm", given, labels, {"C": 1}, strategy="scalable", tol=1e-7).objectives[0]
         for given in (rows.astype(float), rows, rows.toarray(), halves.astype(float))
@@ -136,4 +138,6 @@ def test_an_unfinished_qp_is_an_error(monkeypatch):
     monkeypatch.setattr(linear, "_ROUND_LIMIT", 1)
     rows, labels = blobs(0, 200, 0)
     with pytest.raises(ConvergenceError, match="200 rows stopped at a violation"):
-        LinearProgram(rows, 200, 0, True, None, silent).solve(hinge_levels(labels, 1), 0, 0, *np.empty((2, 200)))
+        LinearProgram(rows, 200, 0, True, None, silent).solve(
+            hinge_levels(labels, 1), 0, 0, *np.empty((2, 200))
+        )

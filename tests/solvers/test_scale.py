@@ -82,7 +82,8 @@ def test_past_the_switch_the_kernel_has_low_rank_unless_told_otherwise(monkeypat
     monkeypatch.setattr(low_rank, "MOST_LANDMARKS", 100)
     rows, labels = blobs(1, 500, 0, columns=2)
     mapped, exact = (
-        fit("svm", form(rows), labels, {"C": 1}, kernel="gaussian", strategy=name) for name in ("auto", "exact")
+        fit("svm", form(rows), labels, {"C": 1}, kernel="gaussian", strategy=name)
+        for name in ("auto", "exact")
     )
     assert mapped.model.support.shape[0] == 100 < exact.model.support.shape[0]
     assert 1 - 1e-6 < mapped.objectives[0] / exact.objectives[0] < 1.02

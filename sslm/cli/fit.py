@@ -236,7 +236,8 @@ def _report_fit(table: TrainingData, fit: _Fit) -> None:
     click.echo("\nClasses")
     names = [printable(name) for name in table.class_names]
     echo_columns([("label", "labelled", "predicted"), *zip(names, *counts, strict=True)], "  ")
-    for code in np.flatnonzero(np.equal(counts[0], 1)) if len(names) > 2 else ():
+    lone_is_odd = len(names) > 2 and np.median(counts[0]) > 1
+    for code in np.flatnonzero(np.equal(counts[0], 1) & lone_is_odd):
         row = table.row_numbers[table.classes == code][0]
         click.echo(f"Only row {row} is labelled {table.class_names[code]!r}. If that is a slip, correct it.")
     settings = [

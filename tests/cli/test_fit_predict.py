@@ -91,6 +91,8 @@ def test_the_report_says_what_was_understood():
 def test_a_lone_label_is_pointed_out():
     Path("data.csv").write_text(Path("data.csv").read_text().replace("Dog", "Dgo", 1))
     assert "Only row 3 is labelled 'Dgo'" in sslm(f"{FIT} {SVM}").stdout
+    Path("data.csv").write_text("x,kind\n1,a\n5,b\n9,c\n2,\n")
+    assert "Only row" not in sslm(f"{FIT} {SVM} --force").stdout
 
 
 def test_scores_are_those_of_scikit_learn_on_the_scaled_table():

@@ -55,7 +55,7 @@ ROBUSTNESS, VACUOUS_BELOW = "robustness", "vacuous_below"
 
 _TEXT_COLUMNS = ["dataset", "kernel", "method", "tuning"]
 _THEORY_COLUMNS = [REGRET, DISTANCE, *BEYOND, EXACT_ERROR, BOUND, DISTANCE_BOUND, ROBUSTNESS, VACUOUS_BELOW]
-_OPTIONAL_COLUMNS = ["se", "improvement", FIXED_POINT_ERROR, BRIER, COUNT, SD, *_THEORY_COLUMNS]
+OPTIONAL_COLUMNS = ["se", "improvement", FIXED_POINT_ERROR, BRIER, COUNT, SD, *_THEORY_COLUMNS]
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -159,9 +159,9 @@ def _parse(content: bytes, columns: list[str], keys: list[str]) -> pd.DataFrame:
     for column in [*columns, *keys]:
         if column not in table:
             raise ValueError(f"it has no column {column!r}")
-        if column in columns and column not in _OPTIONAL_COLUMNS and table[column].isna().any():
+        if column in columns and column not in OPTIONAL_COLUMNS and table[column].isna().any():
             raise ValueError(f"line {table[column].isna().argmax() + 2} has no {column}")
-    for column in table.columns.intersection([*columns, *_OPTIONAL_COLUMNS]):
+    for column in table.columns.intersection([*columns, *OPTIONAL_COLUMNS]):
         if column in _TEXT_COLUMNS:
             table[column] = table[column].map({name: _as_typed(name) for name in table[column].unique()})
             continue

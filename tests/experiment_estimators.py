@@ -31,6 +31,11 @@ class NearestMean:
         return distances.argmin(axis=1)
 
 
+class WithDistance(NearestMean):
+    def __init__(self, distance):
+        super().__init__()
+
+
 class Faulty(NearestMean):
     """Misbehaves if the first labelled row is of class 1, unless the file `mended` exists."""
 

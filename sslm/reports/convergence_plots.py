@@ -32,7 +32,7 @@ def figures(run: Run, title: str, cells: pd.DataFrame) -> Iterator[tuple[str, Fi
     def having(column: str) -> list[pd.DataFrame]:
         chosen = cells[cells[column].notna()] if column in cells else cells[:0]
         groups = chosen.groupby(["dataset", *run.parameters, "unlabeled"], sort=False, dropna=False)
-        return [group for _, group in groups]
+        return [group for _, group in groups if group["labeled"].nunique() > 1]
 
     pages: list[tuple[str, list[pd.DataFrame], Callable[..., Handles], str]] = [
         ("decay", having(BOUND), _draw_decay, "mean error, with 95% intervals"),

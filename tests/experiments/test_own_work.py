@@ -102,6 +102,14 @@ def test_a_changed_file_is_computed_again(tmp_path):
         assert ("already done" in run(config, tmp_path / "out").stderr) == reused
 
 
+def test_a_parameter_may_have_the_name_of_a_column_that_this_run_lacks(tmp_path):
+    run(
+        write_config(tmp_path, methods=[estimator("WithDistance", grid={"distance": ["l1"]})]),
+        tmp_path / "out",
+    )
+    assert set(replications(tmp_path / "out")["param_distance"]) == {"l1"}
+
+
 def test_a_sparse_file(tmp_path):
     rng = np.random.default_rng(0)
     lines = [f"{y} {1 + (y > 0)}:1 {rng.integers(3, 50)}:0.5" for y in rng.choice([-1, 1], 80)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from typing import cast
 
@@ -91,21 +92,28 @@ class Space(ABC):
 
 class LinearSpace(Space):
     def _fast_program(self, n_rows: int, n_coupled: int, n_lanes: int) -> Program:
-        n_columns, strategy = self.features.shape[1], self.settings.strategy
+        n_columns = self.features.shape[1]
         # Up to a few hundred rows, the Gram matrix is the quicker form however few the columns.
         narrow = n_rows > _SMALL_GRAM_ROWS and n_columns <= min(n_rows / 16, _FACTORED_COLUMNS)
-        # Very wide rows are nearly orthogonal: many sit on a kink, and coordinate descent is at its best.
-        wide = n_columns > (
-            _SPARSE_COLUMNS if kernels.is_sparse(self.features) else _GRAM_PRODUCTS / n_rows**2
-        )
-        most = _FACTORED_ROWS if narrow else PAPER_ROWS if wide and strategy == "auto" else GRAM_ROWS
-        if strategy == "scalable" or n_rows > most or n_coupled > GRAM_ROWS:
+        if self.settings.strategy == "scalable" or n_rows > self._exact_rows(narrow) or n_coupled > GRAM_ROWS:
             return self._linear_program(self.features, n_rows, n_coupled)
         if not narrow:
             return super()._fast_program(n_rows, n_coupled, n_lanes)
         rows = self._first(n_rows).astype(float, copy=False)
         rows = rows.toarray() if kernels.is_sparse(rows) else rows
         return ActiveSetProgram(rows, True, n_coupled, n_lanes, self.settings.fit_intercept, self.tol)
+
+    def _exact_rows(self, narrow: bool) -> int:
+        """The most rows for the active-set solver, which is slow to start but quick over many similar QPs."""
+        if narrow:
+            return _FACTORED_ROWS if self.supervised else 2 * _FACTORED_ROWS
+        n_columns = self.features.shape[1]
+        if not kernels.is_sparse(self.features):
+            return min(max(math.isqrt(_GRAM_PRODUCTS // n_columns), PAPER_ROWS), GRAM_ROWS)
+        if n_columns <= _SPARSE_COLUMNS or self.settings.strategy == "exact":
+            return GRAM_ROWS
+        # Wide sparse rows are nearly orthogonal: many sit on a kink, and coordinate descent is at its best.
+        return PAPER_ROWS if self.supervised else GRAM_ROWS // 2
 
     def _gram(self, n_rows: int) -> Floats:
         rows = self._first(n_rows).astype(float, copy=False)

@@ -44,15 +44,17 @@ def descend(
     table[:, _THETA], table[:, _HI:] = iterate.theta[rows], levels.take(rows, axis=1).T
     table[:, _CURVATURE] = design.diagonal[rows]
     kept, excess = np.arange(len(rows)), float(iterate.theta.sum()) if bias else 0.0
-    rounding = iterate.rounding()
+    rounding, boost, drift = iterate.rounding(), 1.0, 0.0
     while design.work < work_limit:
         rng.shuffle(kept)
         rows, table, before = rows[kept], table.take(kept, axis=0), iterate.intercept
         design.apply(_sweep, rows, table, iterate.point, 0.1 * tol)
         design.work += _SWEEP_OVERHEAD // design.row_size
         iterate.theta[rows] = table[:, _THETA]
-        excess += (iterate.intercept - before) / bias**2 if bias else 0.0
-        shift = bias**2 * excess
+        last, excess = excess, excess + (iterate.intercept - before) / bias**2 if bias else 0.0
+        # Where Σθ hardly answers to b, as under a strong coupling, b must take longer and longer steps.
+        boost = 1.5 * boost if abs(excess - last) < 0.1 * abs(last) else boost if excess * last > 0 else 1.0
+        shift = float(np.clip(boost * bias**2 * excess, -1, 1))
         if abs(excess) > rounding:
             # The multiplier's step may move too few rows to matter: then take one that moves enough.
             least, columns = max(2 * abs(shift), 0.01 * tol), table.T
@@ -62,7 +64,8 @@ def descend(
         worst = max(table[:, _VIOLATION].max(initial=0.0), 2 * abs(shift))
         if worst <= tol:
             iterate.balance(rows, table[:, _Z], levels, tol)
-        if worst <= tol or 2 * abs(shift) > reach:
+        drift = drift + shift if drift * shift > 0 else shift
+        if worst <= tol or 2 * abs(shift) > reach or abs(drift) > 10 * reach:
             return
         kept = (table[:, _VIOLATION] > -0.5 * worst).nonzero()[0]
         reach = min(reach, max(2 * worst, 4 * tol))

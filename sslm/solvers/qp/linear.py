@@ -47,7 +47,9 @@ class LinearProgram:
     def forget(self) -> None:
         design, n_rows = self.design, len(self.design.rows)
         self._iterate = Iterate(design, np.zeros(n_rows), design.new_point(), np.zeros(n_rows))
-        self._rng, self._descending = np.random.default_rng(0), design.n_columns > _NEWTON_COLUMNS
+        self._rng, self._stalls = np.random.default_rng(0), 0
+        # The first QP on which coordinate descent is tried. Each time that it stalls, it waits longer.
+        self._descend_from = 0 if design.n_columns > _NEWTON_COLUMNS else np.inf
         # What the last QP suggests for the next: how far z will move, and the violation to aim at.
         self._reach, self._aim = np.inf, 0.5 * self.tol
 
@@ -59,8 +61,9 @@ class LinearProgram:
         start, reach, least_reach, aim = iterate.values, self._reach, 0.0, self._aim
         work_limit = design.work + _DESCENT_PASSES * (len(theta) + 100_000 // design.row_size)
         for turn in range(_ROUND_LIMIT):
-            self._descending &= design.work < work_limit and turn < _DESCENT_ROUNDS
-            if self._descending:
+            if self._count >= self._descend_from and (design.work >= work_limit or turn == _DESCENT_ROUNDS):
+                self._descend_from, self._stalls = self._count + 4**self._stalls, self._stalls + 1
+            if self._count >= self._descend_from:
                 coordinates.descend(iterate, levels, max(reach, least_reach), aim, work_limit, self._rng)
             else:
                 newton.improve(iterate, levels, reach, least_reach, aim, is_new=not turn)

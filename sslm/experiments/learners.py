@@ -23,6 +23,7 @@ from sslm.solvers.registry import Method
 from sslm.tuning.classes import Classifier, Sample, fit_grid
 from sslm.tuning.ge import GEResult, default_draws, estimate_errors
 from sslm.tuning.oracle import grid_errors
+from sslm.tuning.start import with_start
 
 NO_TUNING = "none"
 QUERIED_LABELS = "queried_labels"
@@ -96,6 +97,10 @@ class GridLearner(Learner):
             result = self._estimate(sample, settings)
             errors = _errors(Classifier.of(result.fits).select(result.best), test, replication)
             return Record({"error": float(errors[0])}, _point(grid, result.best))
+        if self.tuning == "test":
+            settings = with_start(
+                self.method, sample, settings, lambda fits: _errors(fits, test, replication)
+            )
         return self._least(
             _errors(Classifier.of(fit_grid(self.method, sample, grid, settings)), test, replication)
         )

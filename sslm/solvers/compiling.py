@@ -27,7 +27,7 @@ def _cache_folder(package: Path) -> str:
     numba notices a change to a function's own file, but not to the files of the functions that it calls.
     """
     sources = [path.read_bytes() for path in sorted(package.rglob("*.py"))]
-    digest = hashlib.sha256(b"".join(source for source in sources if b"solvers.compiling" in source))
+    digest = hashlib.sha256(b"".join(s for s in sources if b"solvers.compiling" in s or b"import numba" in s))
     return str(Path(_CONFIG.CACHE_DIR or user_cache_path("sslm")) / digest.hexdigest()[:16])
 
 

@@ -1,21 +1,27 @@
-"""What ESPSI needs before its own grid: a kernel width and a tuned start, both from training rows alone."""
+"""What ESPSI needs before its own grid: a kernel width and a tuned start."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from sslm.solvers.interface import Integers, Settings, grid_points
+from sslm.solvers.interface import Floats, Integers, Settings, grid_points
 from sslm.solvers.registry import METHODS, Method
-from sslm.tuning.classes import Sample
+from sslm.tuning.classes import Classifier, Sample, fit_grid
 
 # The start is only a start, so a large sample tunes it on a part of its rows.
 _MOST_LABELED, _MOST_UNLABELED, _MOST_DRAWS = 80, 500, 20
 
 
-def with_start(method: Method, sample: Sample, settings: Settings) -> Settings:
-    """Add the GE-tuned parameters of the method that this one starts from, if there is one."""
+def with_start(
+    method: Method, sample: Sample, settings: Settings, oracle: Callable[[Classifier], Floats] | None = None
+) -> Settings:
+    """Add the parameters of the method that this one starts from, if any.
+
+    They are tuned by GE, unless `oracle` gives each grid point's test error.
+    """
     if method.starts_from is None or settings.start is not None:
         return settings
     from sslm.tuning.ge import estimate_errors  # GE calls this module in turn.
@@ -23,8 +29,11 @@ def with_start(method: Method, sample: Sample, settings: Settings) -> Settings:
     part, first = _part_of(sample, settings.seed), METHODS[method.starts_from]
     if settings.kernel == "gaussian" and settings.sigma2 is None:
         settings = replace(settings, sigma2=_median_squared_gap(part))
-    draws = min(max(len(part.classes), 2), _MOST_DRAWS)
-    best = estimate_errors(first, part, first.grid, settings, draws=draws).best
+    if oracle is None:
+        draws = min(max(len(part.classes), 2), _MOST_DRAWS)
+        best = estimate_errors(first, part, first.grid, settings, draws=draws).best
+    else:
+        best = int(oracle(Classifier.of(fit_grid(first, part, first.grid, settings))).argmin())
     return replace(settings, start=grid_points(first.grid)[best])
 
 

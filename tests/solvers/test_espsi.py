@@ -79,3 +79,11 @@ def test_it_starts_from_the_ge_tuned_spsi_with_the_median_gap_as_width():
     (direct,) = espsi.fit(sample.problem(), {"C": [10.0]}, settings)
     np.testing.assert_array_equal(through_tuning.training_scores, direct.training_scores)
     assert with_start(espsi, sample, Settings("gaussian", 7.0)).sigma2 == 7
+
+
+def test_an_oracle_picks_the_start_only_if_one_is_given():
+    rows, labels = blobs(0)
+    sample, errors = Sample(rows, (labels > 0).astype(int)), np.r_[np.ones(314), 0]
+    settings = with_start(METHODS["espsi"], sample, Settings(), lambda _: errors)
+    assert settings.start == {"C1": 100, "C2": 100, "C3": 1000}
+    assert with_start(METHODS["espsi"], sample, Settings()).start != settings.start

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from sslm.solvers.compiling import inner, lean
 from sslm.solvers.interface import Floats
-from sslm.solvers.qp.active_set import advance
+from sslm.solvers.qp.linking import advance_linked, linked
 from sslm.solvers.qp.workspace import Workspace, new_workspace
 
 # Multiplications for each row, far above what a QP needs unless it has stalled.
@@ -18,7 +18,7 @@ def solve_batch(samples: Floats, levels: Floats, tol: float) -> tuple[Floats, ND
     """For each sample of (samples, rows, features): w = Σ θ_i x_i under the linear kernel, from a cold
     start, and whether its QP was solved."""
     count, n_rows, width = samples.shape
-    space = new_workspace(np.zeros((n_rows, width)), True, 0, 1, False, tol)
+    space = linked(new_workspace(np.zeros((n_rows, width)), True, 0, 1, False, tol))
     weights, solved = np.zeros((count, width)), np.zeros(count, bool)
     theta, values = np.empty((2, n_rows))
     _solve_each(space, np.ascontiguousarray(samples, float), levels, theta, values, weights, solved)
@@ -55,7 +55,9 @@ def _solve_each(
 ) -> None:
     for k in range(len(samples)):
         _refill(space, samples[k])
-        solved[k], _ = advance(space, levels, 0.0, k - k, k < 0, theta, values)
+        solved[k], _ = advance_linked(
+            space.control[0].solver, (space, levels, 0.0, k - k, k < 0, theta, values)
+        )
         for j in range(weights.shape[1]):
             for i in range(len(theta)):
                 weights[k, j] += theta[i] * space.basis[j, i]

@@ -11,6 +11,7 @@ from sslm.errors import ConvergenceError
 from sslm.solvers.compiling import OPTIONS
 from sslm.solvers.interface import Floats
 from sslm.solvers.qp.active_set import advance
+from sslm.solvers.qp.linking import advance_linked, linked
 from sslm.solvers.qp.workspace import Workspace, new_workspace
 
 # Multiplications between returns to Python, where Ctrl-C is heard: a few tenths of a second.
@@ -38,7 +39,7 @@ class ActiveSetProgram:
     def __init__(
         self, rows: Floats, factored: bool, n_coupled: int, n_lanes: int, fit_intercept: bool, tol: float
     ) -> None:
-        self.workspace = new_workspace(rows, factored, n_coupled, n_lanes, fit_intercept, tol)
+        self.workspace = linked(new_workspace(rows, factored, n_coupled, n_lanes, fit_intercept, tol))
         self.step_limit = 200 * len(rows) + 2000
         self._budget, self._steps = self.workspace.control["budget"], self.workspace.control["steps"]
         self._stay_in_python = False
@@ -104,7 +105,8 @@ def _solve_compiled(*_: Any) -> Callable[..., float]:
     def within_budget(
         program: Workspace, levels: Floats, coupling: float, lane: int, theta: Floats, values: Floats
     ) -> float:
-        solved, intercept = advance(program, levels, coupling, lane, lane < 0, theta, values)
+        arguments = program, levels, coupling, lane, lane < 0, theta, values
+        solved, intercept = advance_linked(program.control[0].solver, arguments)
         if not solved:
             raise _Unfinished
         return intercept

@@ -25,6 +25,7 @@ _CONTROL = np.dtype(
         ("imbalance", float),  # how far Σθ still has to move
         ("budget", float),  # multiplications left before control returns to Python
         ("steps", np.int64),  # taken on the current QP
+        ("solver", np.int64),  # the address of `advance`: see linking.py
     ],
     align=True,
 )
@@ -74,14 +75,14 @@ def new_workspace(
 ) -> Workspace:
     """Room to solve QPs over K = `rows`, or over K = rows @ rows.T if `factored`."""
     n, width = rows.shape
-    rows = np.ascontiguousarray(rows)
+    rows = np.require(rows, float, "CWA")  # Any other kind of array would be compiled for anew.
     coupled = rows[:n_coupled]
     corner = coupled @ coupled.T if factored else coupled[:, :n_coupled].copy()
     diagonal = np.einsum("ij,ij->i", rows, rows) if factored else rows.diagonal()
     mean = float(diagonal.sum()) / n or 1.0
     control = np.zeros(1, _CONTROL)
     scale = max(mean * float(diagonal.max()), mean**2) ** 0.5
-    control[0] = (factored, fit_intercept, tol, mean * fit_intercept, scale, 0, 0, 0, 0, 0)
+    control[0] = (factored, fit_intercept, tol, mean * fit_intercept, scale, 0, 0, 0, 0, 0, 0)
     # Odd, since a row length that is a power of two makes a column's entries evict each other.
     capacity = (min(n, 3 * width + 16) if factored else n) | 1
     theta, field, values, mid = np.zeros((4, n_lanes, n))
@@ -91,7 +92,7 @@ def new_workspace(
     return Workspace(
         control,
         rows,
-        basis=np.ascontiguousarray(rows.T) if factored else rows,
+        basis=rows.T.copy() if factored else rows,
         block=corner + 1.0,
         corner=corner,
         offset=np.zeros(n),

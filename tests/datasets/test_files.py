@@ -10,10 +10,8 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import sparse
-from sklearn.datasets import dump_svmlight_file
 
-from sslm.datasets.files import delimited, formats, read_training, svmlight
+from sslm.datasets.files import delimited, formats, read_training
 from sslm.errors import InputError
 
 CLEAN = """\
@@ -31,16 +29,6 @@ id;joined;town;spend;visits;left
 3;28.11.2023;Zürich;15.000,75 €;7;
 4;04.03.2024;Paris, 9e;-3,50 €;;no
 """
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, target="left", name="data.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_training(path, target, **options)
-
-    return read
 
 
 def table(**columns):
@@ -266,10 +254,16 @@ def test_a_last_row_of_sums_needs_no_word(read, error, n_rows):
 
 
 @pytest.mark.parametrize(
-    ("word", "encoding"), [("größe", "cp1252"), ("très £", "cp1252"), ("город", "cp1251")]
+    ("word", "encoding"),
+    [
+        *((word, "cp1252") for word in ("größe", "très £", "niño", "café", "€")),
+        ("город", "cp1251"),
+        ("długość", "cp1250"),
+        ("地域の分類", "cp932"),
+    ],
 )
 def test_windows_code_pages(read, word, encoding):
-    assert word in read(table(**{word: [1, 5, 2]}).encode(encoding)).features
+    assert word in read(table(**{word: np.random.default_rng(0).random(500)}).encode(encoding)).features
 
 
 @settings(max_examples=50, deadline=None, derandomize=True)
@@ -350,32 +344,3 @@ def test_a_true_number_among_decimal_commas_is_not_thousands(read):
     content = workbook(Data=[["x", "left"], [1.234, "a"], ["2,5", "b"], ["3,5", "b"]])
     with pytest.raises(InputError, match="row 2, column 'x'"):
         read(content, name="data.xlsx")
-
-
-@pytest.mark.parametrize("zero_based", [True, False])
-def test_svmlight_agrees_with_scikit_learns_writer(read, monkeypatch, zero_based):
-    monkeypatch.setattr(svmlight, "_BLOCK", 256)
-    X, y, file = sparse.random(60, 9, 0.3, "csr", random_state=0), np.tile([1, -1, 0], 20), io.BytesIO()
-    dump_svmlight_file(X, y, file, zero_based=zero_based, comment="note: a:b", query_id=np.arange(60))
-    data = read(file.getvalue().replace(b"\n", b"\r\n"), None, "train")
-    np.testing.assert_allclose(data.features.toarray(), X.toarray())
-    assert (data.classes.tolist(), data.class_names) == ([1, 0, -1] * 20, ("-1", "1"))
-    assert data.row_numbers[-1] == file.getvalue().count(b"\n")
-
-
-@pytest.mark.parametrize(
-    ("line", "cause"),
-    [
-        ("1 2:inf", "line 3: '2:inf'"),
-        ("1 2:1,5", "line 3: '2:1,5'"),
-        ("1 2:1 7", "line 3: '7'"),
-        ("1 2.5:1", "line 3: '2.5:1'"),
-        ("1 2:1 2:3", "line 3: the index 2 occurs twice"),
-        ("1 99999999999:1", "line 3: .* above the limit"),
-        ("spam 2:1", "line 3: the label 'spam'"),
-        ("1 2:1", "one class.*0 marks an unlabelled row"),
-    ],
-)
-def test_a_bad_svmlight_line_is_named(read, line, cause):
-    with pytest.raises(InputError, match=cause):
-        read(f"1 1:1\n0 2:1 1:4\n{line}\n", None, "data.svm")

@@ -22,8 +22,9 @@ from sslm.datasets.files.source import HEAD_ROWS, Options, Rows, Source, Wanted,
 from sslm.errors import InputError
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-# A table holds too little prose to tell more code pages apart: chardet would read größe as Chinese.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251")
+# What spreadsheets save. A table holds too little prose to tell more code pages apart.
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_ENCODINGS = (*_UNICODE, "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp932", "cp949", "gb18030")
 _ENCODING_SAMPLE = 32 << 20
 _BLOCK = 2 << 20
 _ROWS_A_BLOCK = 1000
@@ -55,8 +56,17 @@ def open_delimited(path: Path, wanted: Wanted, options: Options) -> Source:
     return Source(path, header, parser.read, description, separator, encoding)
 
 
+def _telling_part(sample: bytes) -> bytes:
+    """The words that are not ASCII, which a table's numbers would drown. UTF-16 has no such words."""
+    if b"\0" in sample[:1000]:
+        return sample
+    lines = itertools.islice((line for line in sample.splitlines() if not line.isascii()), 2000)
+    words = dict.fromkeys(re.findall(rb"[\x40-\xff]+", b" ".join(lines)))
+    return b" ".join(word for word in words if not word.isascii())
+
+
 def _encoding(path: Path, sample: bytes, given: str | None) -> str:
-    name = given or chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)["encoding"]
+    name = given or chardet.detect(_telling_part(sample), include_encodings=_ENCODINGS)["encoding"]
     if name is None:
         raise InputError(
             f"{path} is not text. A workbook's name must end in .xlsx, a Parquet file's in .parquet."

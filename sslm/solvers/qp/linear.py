@@ -63,6 +63,7 @@ class LinearProgram:
         for turn in range(_ROUND_LIMIT):
             if self._count >= self._descend_from and (design.work >= work_limit or turn == _DESCENT_ROUNDS):
                 self._descend_from, self._stalls = self._count + 4**self._stalls, self._stalls + 1
+                least_reach = 0.0
             if self._count >= self._descend_from:
                 coordinates.descend(iterate, levels, max(reach, least_reach), aim, work_limit, self._rng)
             else:

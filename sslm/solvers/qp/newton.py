@@ -104,9 +104,10 @@ class _Stage:
         usual = max(sizes.sum() / max(np.count_nonzero(sizes), 1), 10 / self.design.scale)
         costs = np.minimum(costs, 2 * np.maximum(sizes, usual))
         # A rate multiplies the rounding in z, which comes back through A'θ.
-        self.rates = np.clip(
-            costs / zone, 1e-100, 1e14 * tol / np.maximum(self.design.diagonal[rows], self.design.scale)
-        )
+        design = self.design
+        gains = np.maximum(design.diagonal[rows], design.scale)
+        gains = np.where(rows < design.arrays.n_coupled, 3 * gains, np.sqrt(gains * design.scale))
+        self.rates = np.clip(costs / zone, 1e-100, 3e14 * tol / gains)
         self.pull = iterate.point.copy()
         """A'θ, which the point equals at the solution, but for b."""
         self.pull[0, -1] = self.design.arrays.bias * iterate.theta.sum()
@@ -145,8 +146,10 @@ class _Stage:
     def _settled(self, gradient: Floats, curved: Integers) -> bool:
         """Whether A'θ gives the same z as the point does, and Σθ is as good as 0."""
         bias, scale = self.design.arrays.bias, self.design.scale
-        spare = 0.1 * self.tol * self.rates[curved].sum() + 1e-14 * np.abs(self.theta).sum()
-        if abs(gradient[0, -1]) > bias * spare:
+        # What is left of Σθ will be taken from the curved rows, which must move neither b nor z.
+        spare = 0.1 * self.tol * self.rates[curved].sum()
+        spare = min(spare, self.tol / self.design.diagonal[self.rows[curved]].mean()) if spare else 0.0
+        if abs(gradient[0, -1]) > bias * (spare + 1e-14 * np.abs(self.theta).sum()):
             return False
         return bool(np.linalg.norm(gradient) * scale**0.5 <= 0.25 * self.tol)
 

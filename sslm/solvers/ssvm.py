@@ -77,11 +77,11 @@ def fit_grid(space: Space, labels: Floats, grid: Grid, psi: bool) -> GridFit:
     hinge = svm.hinge_sums(labels, svms.training_scores[:, :n_labeled])
     starts = Starts(np.ascontiguousarray(svms.training_scores), svms.objectives - labeled_costs * hinge)
     sweep = Sweep(labels, psi, labeled_costs, np.argsort(labeled_costs), couplings)
-    levels, lossless_at = np.zeros((3, n_rows)), np.empty(len(couplings), np.int64)
-    for j, unlabeled_cost in enumerate(grid["C2"]):
-        space.progress.stage = f"{'SPSI' if psi else 'SSVM'}, C2 = {unlabeled_cost:g}"
+    levels, known = np.zeros((3, n_rows)), np.full((shape[0] + 1, shape[2]), -1)
+    for j in np.argsort(grid["C2"]):
+        space.progress.stage = f"{'SPSI' if psi else 'SSVM'}, C2 = {grid['C2'][j]:g}"
         program = space.program(n_rows, n_labeled, _LANES if fits.objectives.size > 1 else 1)
-        run(_fit_plane, program, sweep, float(unlabeled_cost), starts, levels, lossless_at, fits, j)
+        run(_fit_plane, program, sweep, float(grid["C2"][j]), starts, levels, known, fits, j)
     theta, values = fits.theta.reshape(-1, n_rows), fits.values.reshape(-1, n_rows)
 
     # f − g = Σ_labelled θ_i (K(x_i, ·) + 1) / C3
@@ -102,48 +102,55 @@ def _fit_plane(
     unlabeled_cost: float,
     starts: Starts,
     levels: Floats,
-    lossless_at: Integers,
+    known: Integers,
     fits: Fits,
     j: int,
 ) -> None:
     """For the j-th C2 and each C1 and C3, step from the SVM until the signs settle or s stops falling.
 
-    Two kinds of fit need no solving. If no step left a loss on any labelled row, every larger C1 takes the
-    very same steps; `lossless_at` records that C1 for each C3. If no step gave any labelled row a θ, then
-    f = g throughout, and every C3 takes the same steps.
+    A fit needs no solving if it must take the very same steps as an earlier one:
+    - for every larger C1, if no step left a loss on a labelled row (`lossless_at` gives that C1);
+    - for every larger C2, if no step left a loss on an unlabelled row (`gapless_at` gives that C2);
+    - for every C3, if no step gave a labelled row a θ, since then f = g throughout.
     """
-    n_labeled, n_couplings = len(sweep.labels), len(sweep.couplings)
+    labels, n_couplings = sweep.labels, len(sweep.couplings)
+    lossless_at, gapless_at = known[0], known[1:]
     for k in range(n_couplings):
         lossless_at[k] = -1
     for rank, i in enumerate(sweep.cost_order):
-        losses, start = (
-            Losses(sweep.labels, sweep.labeled_costs[i], unlabeled_cost, sweep.psi),
-            starts.values[i],
-        )
+        losses, start = Losses(labels, sweep.labeled_costs[i], unlabeled_cost, sweep.psi), starts.values[i]
         start_objective, uncoupled_at = starts.penalties[i] + total_loss(losses, start), -1
         for turn in range(n_couplings):
             # Back and forth, so that each path starts warm from where the last one ended.
             k = n_couplings - 1 - turn if rank & 1 else turn
-            if lossless_at[k] >= 0:
+            if gapless_at[i, k] >= 0:
+                _copy_fit(fits, (i, gapless_at[i, k], k), (i, j, k))
+            elif lossless_at[k] >= 0:
                 _copy_fit(fits, (lossless_at[k], j, k), (i, j, k))
-                continue
-            if uncoupled_at >= 0:
+                gapless_at[i, k] = gapless_at[lossless_at[k], k]
+            elif uncoupled_at >= 0:
                 _copy_fit(fits, (i, j, uncoupled_at), (i, j, k))
-                continue
-            theta, values = fits.theta[i, j, k], fits.values[i, j, k]
-            objective, step, lossless, coupled = start_objective, j - j, _lossless(sweep.labels, start), False
-            linearize(losses, start, levels)
-            while True:
-                intercept = solve(program, levels, sweep.couplings[k], step, theta, values)
-                lossless &= _lossless(sweep.labels, values)
-                for row in range(n_labeled):
-                    coupled |= theta[row] != 0.0
-                before, objective = objective, penalty(theta, values, intercept) + total_loss(losses, values)
-                if before - objective < LEAST_FALL * objective or not linearize(losses, values, levels):
-                    break
-                step += 1
-            fits.intercepts[i, j, k], fits.objectives[i, j, k] = intercept, objective
-            lossless_at[k], uncoupled_at = i if lossless else -1, -1 if coupled else k
+                gapless_at[i, k] = gapless_at[i, uncoupled_at]
+            else:
+                theta, values, objective = fits.theta[i, j, k], fits.values[i, j, k], start_objective
+                step, lossless, gapless, coupled = j - j, _past_margin(labels, start), True, False
+                linearize(losses, start, levels)
+                while True:
+                    intercept = solve(program, levels, sweep.couplings[k], step, theta, values)
+                    lossless &= _past_margin(labels, values)
+                    gapless &= _past_margin(levels[MID, len(labels) :], values[len(labels) :])
+                    coupled |= _any(theta[: len(labels)])
+                    before, objective = (
+                        objective,
+                        penalty(theta, values, intercept) + total_loss(losses, values),
+                    )
+                    moved = linearize(losses, values, levels)
+                    if not moved or before - objective < LEAST_FALL * objective:
+                        break
+                    step += 1
+                fits.intercepts[i, j, k], fits.objectives[i, j, k] = intercept, objective
+                lossless_at[k], uncoupled_at = i if lossless else -1, -1 if coupled else k
+                gapless_at[i, k] = j if gapless and not moved else -1
 
 
 @lean
@@ -154,11 +161,20 @@ def _copy_fit(fits: Fits, source: tuple[int, int, int], target: tuple[int, int, 
 
 
 @lean
-def _lossless(labels: Floats, values: Floats) -> bool:
-    least = 1.0
-    for row in range(len(labels)):
-        least = min(least, labels[row] * values[row])
-    return least > 1.0 - 1e-9
+def _past_margin(sides: Floats, values: Floats) -> bool:
+    """Whether each value is at least 1 on the side that the sign of its entry in `sides` gives."""
+    short = 0
+    for row in range(len(sides)):
+        short += (values[row] if sides[row] > 0.0 else -values[row]) < 1.0 - 1e-9
+    return short == 0
+
+
+@lean
+def _any(theta: Floats) -> bool:
+    count = 0
+    for row in range(len(theta)):
+        count += theta[row] != 0.0
+    return count > 0
 
 
 @lean

@@ -68,7 +68,7 @@ FAULTS = {
     ),
     "C1 and C2 swapped": (
         "solvers/ssvm.py",
-        ("float(labeled_costs[i]), float(unlabeled_cost)", "float(unlabeled_cost), float(labeled_costs[i])"),
+        ("sweep.labeled_costs[i], unlabeled_cost,", "unlabeled_cost, sweep.labeled_costs[i],"),
         ("table2", "replications=10", "datasets=[wbc]", "methods=[ssvm]"),
     ),
     "the covariance subtracted": (

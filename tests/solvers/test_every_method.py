@@ -10,7 +10,7 @@ from solver_samples import KERNELS, blobs, fit
 from sslm.solvers.interface import Problem, Settings, grid_points
 from sslm.solvers.registry import METHODS
 
-COUPLED = {"C1": [100, 0.01, 1], "C2": [0.01, 1], "C3": [0.01, 0.3, 1, 1000]}
+COUPLED = {"C1": [100, 0.01, 1], "C2": [1, 0.01, 100], "C3": [0.01, 0.3, 1, 1000]}
 GRIDS = {
     "svm": {"C": [10, 0.01, 1, 1000]},
     "tsvm": {"C": [0.1, 10], "C_unlabeled": [1, 0.02, 100]},
@@ -33,9 +33,9 @@ def assert_same(ours, theirs, point=slice(None)):
 def test_a_grid_point_equals_a_fit_on_its_own(method, kernel):
     for seed in range(3):
         rows, labels = blobs(seed, 10, 70, gap=0.6 * (1 + seed))
-        whole = fit(method, rows, labels, GRIDS[method], kernel=kernel)
+        whole = fit(method, rows, labels, GRIDS[method], kernel=kernel, tol=1e-8)
         for number, point in enumerate(grid_points(GRIDS[method])):
-            assert_same(whole, fit(method, rows, labels, point, kernel=kernel), [number])
+            assert_same(whole, fit(method, rows, labels, point, kernel=kernel, tol=1e-8), [number])
 
 
 @every_method

@@ -83,6 +83,7 @@ def fit_topics(rows: Matrix, rng: np.random.Generator, progress: Callable[[str],
     )
     rarity = np.log((1 + rows.shape[0]) / (1 + counts[columns])) + 1
     kept = rows[:, columns]
+    kept.sum_duplicates()
     kept.data *= rarity[kept.indices]
     kept.data /= np.repeat(np.sqrt(np.ravel(kept.power(2).sum(axis=1))) + _TINY, np.diff(kept.indptr))
     kept = kept.astype(np.float32)

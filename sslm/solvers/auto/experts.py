@@ -11,15 +11,16 @@ import numpy as np
 from scipy.optimize import minimize
 
 from sslm.solvers.auto.geometry import distances, gaussians, isolation, isolation_floor, softmax
-from sslm.solvers.auto.guesses import C, Opinion
+from sslm.solvers.auto.guesses import Opinion
 from sslm.solvers.auto.model import Weights
 from sslm.solvers.auto.views import inverse
 from sslm.solvers.interface import Floats, Integers, Matrix
 
 N_FOLDS = 4
 # A mix weights the linear kernel, then the Gaussians from wide to narrow.
-_SUPERVISED_MIXES = ((1.0, 1.0, 0.0, 0.0), (0.0, 0.3, 1.0, 0.3))
-_ISOLATION_VARIANCE = 0.1
+_SUPERVISED_MIXES = ((1.0, 0.0, 0.0, 0.0), (1.0, 1.0, 0.0, 0.0), (0.0, 0.3, 1.0, 0.3))
+_EXTENSION_MIX, _EXTENSION_RIDGE, _ISOLATION_VARIANCE = (2.0, 1.0, 1.0, 0.0), 0.4, 0.1
+_TRUST_VARIANCE = 1.0
 _RIDGES = 10.0 ** np.arange(-3, 1.1, 0.5)
 _LOGISTIC_STEPS = 100
 _LOGITS_PER_PROBABILITY = 4
@@ -39,12 +40,14 @@ def extend(opinions: Iterable[Opinion], landmarks: Floats, squares: Floats) -> I
     isolated = isolation(squares, isolation_floor(squares))
     centred = isolated - isolated.mean()
     scaled = centred * _ISOLATION_VARIANCE / (centred.var() + 1e-6)
-    precision = inverse(_mixed(landmarks, landmarks, squares, C["mix"]) + np.outer(centred, scaled), C["dr"])
+    precision = inverse(
+        _mixed(landmarks, landmarks, squares, _EXTENSION_MIX) + np.outer(centred, scaled), _EXTENSION_RIDGE
+    )
     for opinion in opinions:
         even = 1 / opinion.scores.shape[1]
         coefficients = precision @ (opinion.scores - even)
         slopes = scaled @ coefficients
-        part = _weights(coefficients, landmarks, C["mix"])
+        part = _weights(coefficients, landmarks, _EXTENSION_MIX)
         weights = Weights(part.intercept - isolated.mean() * slopes, None, part.point, part.kernel, slopes)
         yield Expert(weights, opinion.held_out - even)
 
@@ -106,7 +109,7 @@ def blend(experts: Sequence[Expert], classes: Integers, expected: Floats) -> Wei
 
         def loss(trust: Floats) -> tuple[float, Floats]:
             value, slopes = _cross_entropy(held_out @ trust, classes[: len(held_out)])
-            surprise = (trust - expected) / C["sd"] ** 2
+            surprise = (trust - expected) / _TRUST_VARIANCE
             return value + surprise @ (trust - expected) / 2, np.tensordot(slopes, held_out) + surprise
 
         trust = minimize(loss, expected, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(experts)).x

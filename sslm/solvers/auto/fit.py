@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sslm.solvers.auto import experts
 from sslm.solvers.auto.embedding import Embedding, fit_topics, fit_warp, needs_topics
 from sslm.solvers.auto.geometry import distances, isolation_floor
-from sslm.solvers.auto.guesses import C, consensus, diffusion
+from sslm.solvers.auto.guesses import consensus, diffusion
 from sslm.solvers.auto.model import AutoModel
 from sslm.solvers.auto.views import make_views
 from sslm.solvers.interface import Floats, Integers, Matrix
@@ -19,7 +19,9 @@ from sslm.solvers.interface import Floats, Integers, Matrix
 MOST_LANDMARKS = 1000
 _MOST_LABELS_TO_GUESS = 500
 _MOST_CLASSES_TO_GUESS = 50
-_FEWEST_LABELS_FOR_LOGISTIC = 50
+_FEWEST_LABELS_TO_BLEND, _FEWEST_A_CLASS_TO_BLEND = 50, 8
+"""With fewer, labels are too dear to hold out, and too few to judge the experts."""
+_TOTAL_TRUST, _TRUST_IN_GUESSES = 1.3, 3
 _HELD_OUT_ROWS = 2000
 _WARP_ROWS = 2000
 _TOPIC_ROWS = 50_000
@@ -49,7 +51,7 @@ def fit_auto(rows: Rows, seed: int, progress: Callable[[str], None]) -> AutoMode
         labeled = labeled[np.argsort(rows.classes[labeled], kind="stable")]
     classes, n_classes = rows.classes[labeled], int(rows.classes.max()) + 1
     guesses = len(unlabeled) and len(labeled) <= _MOST_LABELS_TO_GUESS and n_classes <= _MOST_CLASSES_TO_GUESS
-    blends = not guesses or len(labeled) >= C["stack"]
+    blends = not guesses or len(labeled) >= max(_FEWEST_LABELS_TO_BLEND, _FEWEST_A_CLASS_TO_BLEND * n_classes)
 
     core = np.concatenate([labeled, unlabeled])[:MOST_LANDMARKS] if guesses else labeled[:MOST_LANDMARKS]
     embedding = _fit_embedding(rows, rng, progress)
@@ -67,12 +69,12 @@ def fit_auto(rows: Rows, seed: int, progress: Callable[[str], None]) -> AutoMode
         pieces = list(_labeled_pieces(rows, labeled, progress))
         embedded = _embedded_pieces(pieces, embedding, progress)
         panel += experts.kernel_ridges(embedded, landmarks, min(len(labeled), len(core)), n_classes)
-        if len(labeled) >= _FEWEST_LABELS_FOR_LOGISTIC:
+        if len(labeled) >= _FEWEST_LABELS_TO_BLEND:
             panel.append(experts.logistic(pieces, n_classes, progress))
     expected = np.full(len(panel), 1.0)
     if guesses and blends:
-        expected[0] = C.get("e0", 3)
-    expected *= C["w0"] * np.log(2 * n_classes) / np.log(4) / expected.sum()
+        expected[0] = _TRUST_IN_GUESSES
+    expected *= _TOTAL_TRUST * np.log2(2 * n_classes) / expected.sum()
     return AutoModel(embedding, landmarks, isolation_floor(squares), experts.blend(panel, classes, expected))
 
 

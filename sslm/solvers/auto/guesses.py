@@ -1,6 +1,7 @@
 """The semi-supervised core: many guesses at all the labels, averaged by how well each hangs together.
 
 Memberships are arrays of (guesses, classes, rows). Two classes need only class 1's.
+The constants were chosen on some forty public tables; docs/choosing.md gives results on others.
 """
 
 from __future__ import annotations
@@ -15,29 +16,14 @@ from sslm.solvers.auto.geometry import softmax
 from sslm.solvers.auto.views import Views, inverse, sharpened, smoother
 from sslm.solvers.interface import Floats
 
-C: dict = {
-    "S": 24,
-    "steps": 8,
-    "gain": 1.5,
-    "conc": 3,
-    "J": (12, 12, 25),
-    "sup": 0.3,
-    "lp": 0.5,
-    "noise": 0.1,
-    "rl": 0.6,
-    "rg": 0.8,
-    "rd": 2,
-    "npow": 0.0,
-    "fams": (0, 1, 2, 3, 4, 5),
-    "sharp": 5,
-    "b": 0.3,
-    "w0": 2.0,
-    "sd": 1.0,
-    "stack": 25,
-    "iso": 0.4,
-    "mix": (2, 1, 1, 0),
-    "dr": 0.4,
-}
+_GUESSES_PER_VIEW = 24
+_STEPS = 8
+_GAIN = 1.5
+"""Above 1, self-training pushes the boundary toward thin regions."""
+_LABEL_NOISE, _INTERCEPT_VARIANCE, _SHARE_PRIOR_ROWS = 0.1, 0.3, 3
+_COHERENCE_WEIGHTS, _SUPPORT_WEIGHT = (15, 15, 30), 0.3
+_HEDGE, _HEDGE_IN_DOUBT, _SHARE_HEDGE = 0.2, 0.5, 0.2
+_SHARPNESS = 1.5
 _TINY = 1e-12
 
 
@@ -55,49 +41,17 @@ def consensus(
 ) -> Opinion:
     """`targets` holds the first rows' labels, one-hot. With one fold, no label is really held out."""
     n_labeled, n_classes = targets.shape
-    folds = np.arange(C["S"]) % n_folds
-    told = (np.arange(n_labeled) % n_folds != folds[:, None]) | (n_folds == 1)
+    rows, folds = np.arange(n_labeled), np.arange(_GUESSES_PER_VIEW) % n_folds
+    told = (rows % n_folds != folds[:, None]) | (n_folds == 1)
     labels = _Labels(targets.T[1:] if n_classes == 2 else targets.T, targets.sum(axis=0), told, n_folds)
-    broad = _broad_prior(views)
-    u = (len(broad) / 200) ** C["npow"]
-    linear = smoother(views.linear + 0.05 * views.isolation, C["rl"] * u)
-    whitened = smoother(views.whitened, 1 * u)
-    families = [
-        (broad, linear, C["steps"]),
-        (broad, smoother(views.gaussian + 0.05 * views.isolation, C["rg"] * u), C["steps"]),
-        (broad, whitened, C["steps"]),
-        (broad, smoother(views.angular, 2 * u), C["steps"]),
-        ((views.shared + sharpened(views.shared)) / 2, smoother(views.shared, C["rd"] * u), C["steps"]),
-        (views.graph, smoother(views.graph, 1 * u), C["steps"] // 2),
-    ]
-    families = [families[i] for i in C["fams"]]
-    judges = linear, smoother(views.local, 0.6 * u), whitened
-    settled, merits, fits = [], [], []
-    for number, (prior, teacher, steps) in enumerate(families):
-        progress(f"Guessing labels: view {number + 1} of {len(families)}")
-        memberships = labels.divide(labels.draw(prior, rng), rng)
-        for _ in range(steps):
-            memberships = _predict(labels.impose(memberships), teacher, C["gain"])
-        settled.append(memberships)
-        decided = labels.impose(_decide(memberships))
-        evenness = np.log(_all_classes(decided.mean(axis=2)) + 1e-3).sum(axis=1)
-        fits.append([*[_coherence(decided, judge) for judge in judges], evenness])
-        merits.append(np.dot([*C["J"], C["lp"]], fits[-1]))
-    guesses, merit, folds = np.concatenate(settled), np.concatenate(merits), np.tile(folds, len(families))
-    C["last"] = guesses, np.hstack(fits), labels.regress(broad, 0)
-    by_fold = np.array(
-        [
-            np.tensordot(softmax(merit[folds == fold]), guesses[folds == fold], 1)
-            + C["sup"] * labels.regress(broad, fold)
-            for fold in range(n_folds)
-        ]
-    )
-    rows = np.arange(n_labeled)
-    scores = _all_classes(by_fold.mean(axis=0).T)
+    prior = _broad_prior(views)
+    guesses, merits = _guess(views, prior, labels, rng, progress)
+    averages = [np.tensordot(softmax(merits[f::n_folds]), guesses[f::n_folds], 1) for f in range(n_folds)]
+    by_fold = np.array([labels.hedged(average, prior, fold) for fold, average in enumerate(averages)])
+    scores, held_out = _all_classes(by_fold.mean(axis=0).T), _all_classes(by_fold[rows % n_folds, :, rows])
     scores[rows] = targets
-    return Opinion(
-        softmax(C["sharp"] * scores), softmax(C["sharp"] * _all_classes(by_fold[rows % n_folds, :, rows]))
-    )
+    sharpness = _SHARPNESS * np.log2(2 * n_classes)
+    return Opinion(softmax(sharpness * scores), softmax(sharpness * held_out))
 
 
 def diffusion(views: Views, targets: Floats) -> Opinion:
@@ -112,7 +66,38 @@ def diffusion(views: Views, targets: Floats) -> Opinion:
 
 def _broad_prior(views: Views) -> Floats:
     parts = sharpened(views.gaussian) + views.graph + (views.linear + sharpened(views.linear)) / 2
-    return (parts + C["iso"] * views.isolation) / (3 + C["iso"])
+    return (parts + 0.4 * views.isolation) / 3.4
+
+
+def _guess(
+    views: Views, prior: Floats, labels: _Labels, rng: np.random.Generator, progress: Callable[[str], None]
+) -> tuple[Floats, Floats]:
+    """Draw labellings, let each settle by self-training in one view, and give each a log weight."""
+    ridge = (len(prior) / 200) ** 0.7
+    linear = smoother(views.linear + 0.05 * views.isolation, 0.6 * ridge)
+    whitened = smoother(views.whitened, ridge)
+    judges = linear, smoother(views.local, 0.6 * ridge), whitened
+    families = [
+        (prior, linear, _STEPS),
+        (prior, smoother(views.gaussian + 0.05 * views.isolation, 0.8 * ridge), _STEPS),
+        (prior, whitened, _STEPS),
+        ((views.shared + sharpened(views.shared)) / 2, smoother(views.shared, 2 * ridge), _STEPS),
+        (views.graph, smoother(views.graph, ridge), _STEPS // 2),
+    ]
+    guesses, merits = [], []
+    for number, (start, teacher, steps) in enumerate(families):
+        progress(f"Guessing labels: view {number + 1} of {len(families)}")
+        memberships = labels.divide(labels.draw(start, rng), rng)
+        for _ in range(steps):
+            memberships = _predict(labels.impose(memberships), teacher, _GAIN)
+        decided = labels.impose(_decide(memberships))
+        shares = decided.mean(axis=2)
+        coherence = np.dot(_COHERENCE_WEIGHTS, [_coherence(decided, judge) for judge in judges])
+        # One class everywhere is perfectly coherent, so evenness has to count too.
+        evenness = np.log(_all_classes(shares) + 1e-3).sum(axis=1)
+        guesses.append(memberships)
+        merits.append(coherence + evenness + _SUPPORT_WEIGHT * labels.support(memberships, shares))
+    return np.concatenate(guesses), np.concatenate(merits)
 
 
 @dataclass(frozen=True)
@@ -129,33 +114,43 @@ class _Labels:
         np.copyto(memberships[:, :, : self.told.shape[1]], self.targets, where=self.told[:, None])
         return memberships
 
-    def regress(self, kernel: Floats, fold: int) -> Floats:
-        """The mean of a Gaussian process, given a fold's labels as ±1."""
+    def support(self, memberships: Floats, shares: Floats) -> Floats:
+        """The log of how much likelier each guess makes its labels than its class shares alone would."""
+        own = _own_chances(memberships[:, :, : self.told.shape[1]], self.targets)
+        ratios = np.log(0.03 + 0.94 * own) - np.log(_own_chances(shares[..., None], self.targets) + 1e-3)
+        return (ratios * self.told).sum(axis=1)
+
+    def hedged(self, memberships: Floats, kernel: Floats, fold: int) -> Floats:
+        """Lean an average of guesses toward the labels alone, the more so the more the guesses differ."""
+        chances = _all_classes(memberships.T)
+        doubt = (1 - np.vecdot(chances, chances).mean()) / (1 - 1 / len(self.counts))
         rows, regression = self._regression(kernel, fold)
-        return (2 * self.targets[:, rows] - 1) @ regression
+        signs = 2 * self.targets[:, rows] - 1
+        lean = (_HEDGE + _HEDGE_IN_DOUBT * doubt) * signs @ regression
+        return memberships + lean + _SHARE_HEDGE * doubt * signs.mean(axis=1, keepdims=True)
 
     def draw(self, kernel: Floats, rng: np.random.Generator) -> Floats:
-        """A function from that process for each guess and class."""
+        """A function for each guess and class, from a Gaussian process that was given the labels as ±1."""
         shape = len(self.told), len(self.targets), len(kernel)
-        root = np.linalg.cholesky(kernel + C["b"] + 1e-4 * np.eye(len(kernel)))
+        root = np.linalg.cholesky(kernel + _INTERCEPT_VARIANCE + 1e-4 * np.eye(len(kernel)))
         scores = _times(rng.standard_normal(shape), root)
         for fold in range(self.n_folds):
             rows, regression = self._regression(kernel, fold)
             part = scores[fold :: self.n_folds]
             misses = 2 * self.targets[:, rows] - 1 - part[:, :, rows]
-            part += _times(misses + C["noise"] ** 0.5 * rng.standard_normal(misses.shape), regression.T)
+            part += _times(misses + _LABEL_NOISE**0.5 * rng.standard_normal(misses.shape), regression.T)
         return scores
 
     def divide(self, scores: Floats, rng: np.random.Generator) -> Floats:
         """Cut scores into classes, at shares drawn from their posterior."""
-        shares = rng.dirichlet(self.counts + C["conc"], len(scores))[:, -scores.shape[1] :, None]
+        shares = rng.dirichlet(self.counts + _SHARE_PRIOR_ROWS, len(scores))[:, -scores.shape[1] :, None]
         ranks = ((1 - shares) * (scores.shape[2] - 1)).astype(int)
         return _decide(scores - np.take_along_axis(np.sort(scores), ranks, axis=2) + 0.5)
 
     def _regression(self, kernel: Floats, fold: int) -> tuple[NDArray[np.intp], Floats]:
         rows = np.flatnonzero(self.told[fold])
-        covariances = kernel[rows] + C["b"]
-        return rows, inverse(covariances[:, rows], C["noise"]) @ covariances
+        covariances = kernel[rows] + _INTERCEPT_VARIANCE
+        return rows, inverse(covariances[:, rows], _LABEL_NOISE) @ covariances
 
 
 def _log_odds(memberships: Floats, smoother: Floats, gain: float) -> Floats:
@@ -181,9 +176,11 @@ def _predict(memberships: Floats, smoother: Floats, gain: float) -> Floats:
 
 def _coherence(decided: Floats, smoother: Floats) -> Floats:
     """The mean log chance that a row is given its own class by the other rows."""
-    chances = _predict(decided, smoother, 1)
-    own = 1 - np.abs(chances - decided)[:, 0] if chances.shape[1] == 1 else (chances * decided).sum(axis=1)
-    return np.log(0.01 + 0.98 * own).mean(axis=1)
+    return np.log(0.01 + 0.98 * _own_chances(_predict(decided, smoother, 1), decided)).mean(axis=1)
+
+
+def _own_chances(chances: Floats, decided: Floats) -> Floats:
+    return 1 - np.abs(chances - decided)[:, 0] if chances.shape[1] == 1 else (chances * decided).sum(axis=1)
 
 
 def _decide(memberships: Floats) -> Floats:

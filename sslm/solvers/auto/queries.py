@@ -12,7 +12,7 @@ from sslm.solvers.auto.model import AutoModel
 from sslm.solvers.auto.views import inverse
 from sslm.solvers.interface import Floats, Integers
 
-Q = {"w": 2.0, "noise": 0.3, "p": 0.5, "own": 0}
+_NARROWNESS, _NOISE = 2, 0.3
 _POOL_ROWS = 5000
 _CANDIDATES = 500
 _MOST_PLANNED = 100
@@ -33,14 +33,14 @@ class Queue:
         The model's errors are taken for a Gaussian process that is as large as the model's doubt.
         """
         points = np.vstack([self.labeled, self.candidates])
-        kernel, n_labeled = np.exp(-Q["w"] * distances(points, points)), len(self.labeled)
+        kernel, n_labeled = np.exp(-_NARROWNESS * distances(points, points)), len(self.labeled)
         across = kernel[:n_labeled, n_labeled:]
-        known = across.T @ inverse(kernel[:n_labeled, :n_labeled], Q["noise"]) @ across
-        covariance, picked = kernel[n_labeled:, n_labeled:] - known, []
-        doubts = self.doubts ** (2 * Q["p"])
-        for _ in range(min(count, len(doubts), _MOST_PLANNED)):
-            variances = covariance.diagonal() + Q["noise"]
-            gains = doubts * (covariance**2 @ doubts) / variances
+        known = across.T @ inverse(kernel[:n_labeled, :n_labeled], _NOISE) @ across
+        covariance = kernel[n_labeled:, n_labeled:] - known
+        picked: list[int] = []
+        for _ in range(min(count, len(self.doubts), _MOST_PLANNED)):
+            variances = covariance.diagonal() + _NOISE
+            gains = self.doubts * (covariance**2 @ self.doubts) / variances
             gains[picked] = -np.inf
             # Rounded, so that the first of several equal rows wins on every machine.
             picked.append(best := int(gains.round(9).argmax()))

@@ -20,8 +20,6 @@ class Views:
     """Centred kernels whose diagonals average 1."""
 
     linear: Floats
-    angular: Floats
-    """Linear in the rows' directions from the centre, so that far rows do not dominate."""
     shared: Floats
     """Linear in the columns that other columns predict, so that pure noise drops out."""
     gaussian: Floats
@@ -36,16 +34,13 @@ class Views:
 
 
 def make_views(points: Floats, squares: Floats) -> Views:
-    products = points @ points.T
-    linear = normalized(products)
-    lengths = np.sqrt(products.diagonal() + 0.05)
+    linear = normalized(points @ points.T)
     floor = _WHITENING_FLOOR * len(points)
     white = normalized(np.eye(len(points)) - floor * inverse(linear, floor))
     shared = points * _dependence(points) ** 0.25
     isolated = isolation(squares, isolation_floor(squares))
     return Views(
         linear=linear,
-        angular=normalized(products / lengths / lengths[:, None]),
         shared=normalized(shared @ shared.T),
         gaussian=normalized(np.exp(-squares)),
         local=normalized(np.exp(-3 * squares)),

@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from sslm import AutoClassifier
 from sslm.datasets import builtin, splits
+from sslm.reports.cells import standings
 from sslm.reports.paper import published
 from sslm.runfolder import BRIER, read_run
 
@@ -38,22 +39,20 @@ def main() -> None:
 def accuracy(folder: Path) -> None:
     """Ratio: the geometric mean over data sets of a method's mean error over the baseline's."""
     ratios = {}
-    for run in sorted(folder.glob("suite*")):
-        summary = read_run(run).summary
+    for run in map(read_run, sorted(folder.glob("suite*"))):
+        summary = run.summary
         if run.name == "suite_paper":
             _against_the_paper(summary)
             continue
         for size, part in summary.groupby("labeled") if run.name == "suite_labels" else [("", summary)]:
             click.echo(f"{run.name} {size}")
-            errors = part.pivot(index="dataset", columns="method", values="error")
-            baseline = errors.pop("baseline")
-            for method, error in errors.items():
-                ratios[run.name, method] = ratio = np.exp(np.log(error / baseline).mean())
-                loss = error - baseline
-                line = f"  {method:<26} ratio {ratio:.3f}  worst loss {loss.max():+.3f} ({loss.idxmax()})"
-                if BRIER in part and np.isfinite(brier := part[BRIER][part.method == method].mean()):
+            for one in standings(run, part):
+                ratios[run.name, one.method] = one.ratio
+                line = f"  {one.method:<26} ratio {one.ratio:.3f}  worst loss {one.worst_loss:+.3f}"
+                line += f" ({one.worst_case['dataset']})"
+                if BRIER in part and np.isfinite(brier := one.cells[BRIER].mean()):
                     line += f"  Brier {brier:.3f}"
-                if method == "auto" and run.name in TARGETS:
+                if one.method == "auto" and run.name in TARGETS:
                     line += f"  (targets {TARGETS[run.name]:.2f} and {WORST_LOSS:+.2f})"
                 click.echo(line)
     for (name, method), ratio in ratios.items():

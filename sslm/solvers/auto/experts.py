@@ -23,6 +23,7 @@ _EXTENSION_MIX, _EXTENSION_RIDGE, _ISOLATION_VARIANCE = (2.0, 1.0, 1.0, 0.0), 0.
 _TRUST_VARIANCE = 1.0
 _RIDGES = 10.0 ** np.arange(-3, 1.1, 0.5)
 _LOGISTIC_STEPS = 100
+_MOST_ROWS_TO_REFIT = 30_000
 _LOGITS_PER_PROBABILITY = 4
 
 
@@ -89,7 +90,7 @@ def logistic(
 ) -> Expert:
     """Logistic regression on the encoded columns, averaged over fits that leave out parts of piece 0."""
     rows, classes = pieces[0]
-    n_folds = math.ceil(N_FOLDS * len(classes) / sum(len(piece[1]) for piece in pieces))
+    n_folds = 1 if sum(len(piece[1]) for piece in pieces) > _MOST_ROWS_TO_REFIT else N_FOLDS
     folds = np.arange(len(classes)) % n_folds
     held_out, total = np.empty((len(classes), n_classes)), np.zeros((rows.shape[1] + 1, n_classes))
     for fold in range(n_folds):

@@ -21,7 +21,7 @@ _MOST_LABELS_TO_GUESS = 500
 _MOST_CLASSES_TO_GUESS = 50
 _FEWEST_LABELS_TO_BLEND, _FEWEST_A_CLASS_TO_BLEND = 50, 8
 """With fewer, labels are too dear to hold out, and too few to judge the experts."""
-_TOTAL_TRUST, _TRUST_IN_GUESSES = 1.3, 3
+_TOTAL_TRUST, _TRUST_IN_GUESSES = 2.6, 3
 _HELD_OUT_ROWS = 2000
 _WARP_ROWS = 2000
 _TOPIC_ROWS = 50_000
@@ -42,6 +42,7 @@ class Rows:
 
 
 def fit_auto(rows: Rows, seed: int, progress: Callable[[str], None]) -> AutoModel:
+    """With few labels the guesses decide; with more, they are one expert among supervised ones."""
     rng = np.random.default_rng(seed)
     labeled, unlabeled = (
         rng.permutation(np.flatnonzero(kind)) for kind in (rows.classes >= 0, rows.classes < 0)
@@ -66,7 +67,7 @@ def fit_auto(rows: Rows, seed: int, progress: Callable[[str], None]) -> AutoMode
             [*opinions, diffusion(views, targets)] if blends else opinions, landmarks, squares
         )
     if blends:
-        pieces = list(_labeled_pieces(rows, labeled, progress))
+        pieces = list(_labeled_pieces(rows, labeled, n_classes, progress))
         embedded = _embedded_pieces(pieces, embedding, progress)
         panel += experts.kernel_ridges(embedded, landmarks, min(len(labeled), len(core)), n_classes)
         if len(labeled) >= _FEWEST_LABELS_TO_BLEND:
@@ -74,7 +75,7 @@ def fit_auto(rows: Rows, seed: int, progress: Callable[[str], None]) -> AutoMode
     expected = np.full(len(panel), 1.0)
     if guesses and blends:
         expected[0] = _TRUST_IN_GUESSES
-    expected *= _TOTAL_TRUST * np.log2(2 * n_classes) / expected.sum()
+    expected *= _TOTAL_TRUST * np.sqrt(np.log2(2 * n_classes) / 2) / expected.sum()
     return AutoModel(embedding, landmarks, isolation_floor(squares), experts.blend(panel, classes, expected))
 
 
@@ -87,7 +88,7 @@ def _fit_embedding(rows: Rows, rng: np.random.Generator, progress: Callable[[str
 
 
 def _labeled_pieces(
-    rows: Rows, labeled: Integers, progress: Callable[[str], None]
+    rows: Rows, labeled: Integers, n_classes: int, progress: Callable[[str], None]
 ) -> Iterator[tuple[Matrix, Integers]]:
     """The rows to hold out in turn, then as many of the others as the memory limit allows."""
     start, size, values = 0, _HELD_OUT_ROWS, 0
@@ -97,7 +98,7 @@ def _labeled_pieces(
         piece = rows.take(positions)
         yield piece, rows.classes[positions]
         start, values = start + size, values + piece.size + len(positions)
-        size = max(_PIECE_VALUES * start // values, 1)
+        size = max(_PIECE_VALUES // (values // start + n_classes), 1)
 
 
 def _embedded_pieces(

@@ -6,7 +6,7 @@ The constants were chosen on some forty public tables; docs/choosing.md gives re
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +22,7 @@ _GAIN = 1.5
 """Above 1, self-training pushes the boundary toward thin regions."""
 _LABEL_NOISE, _INTERCEPT_VARIANCE, _SHARE_PRIOR_ROWS = 0.1, 0.3, 3
 _COHERENCE_WEIGHTS, _SUPPORT_WEIGHT = (15, 15, 30), 0.3
-_HEDGE, _HEDGE_IN_DOUBT, _SHARE_HEDGE = 0.2, 0.5, 0.2
+_HEDGE, _HEDGE_IN_DOUBT, _SHARE_HEDGE = 0.15, 1.0, 0.2
 _SHARPNESS = 1.5
 _TINY = 1e-12
 
@@ -47,7 +47,8 @@ def consensus(
     prior = _broad_prior(views)
     guesses, merits = _guess(views, prior, labels, rng, progress)
     averages = [np.tensordot(softmax(merits[f::n_folds]), guesses[f::n_folds], 1) for f in range(n_folds)]
-    by_fold = np.array([labels.hedged(average, prior, fold) for fold, average in enumerate(averages)])
+    hedges = prior, views.graph
+    by_fold = np.array([labels.hedged(average, hedges, fold) for fold, average in enumerate(averages)])
     scores, held_out = _all_classes(by_fold.mean(axis=0).T), _all_classes(by_fold[rows % n_folds, :, rows])
     scores[rows] = targets
     sharpness = _SHARPNESS * np.log2(2 * n_classes)
@@ -91,10 +92,10 @@ def _guess(
         for _ in range(steps):
             memberships = _predict(labels.impose(memberships), teacher, _GAIN)
         decided = labels.impose(_decide(memberships))
-        shares = decided.mean(axis=2)
         coherence = np.dot(_COHERENCE_WEIGHTS, [_coherence(decided, judge) for judge in judges])
-        # One class everywhere is perfectly coherent, so evenness has to count too.
-        evenness = np.log(_all_classes(shares) + 1e-3).sum(axis=1)
+        shares = decided.mean(axis=2)
+        # With three or more classes, emptying one is a cheap way to be coherent.
+        evenness = np.log(shares + 1e-3).sum(axis=1) if shares.shape[1] > 1 else 0
         guesses.append(memberships)
         merits.append(coherence + evenness + _SUPPORT_WEIGHT * labels.support(memberships, shares))
     return np.concatenate(guesses), np.concatenate(merits)
@@ -120,12 +121,12 @@ class _Labels:
         ratios = np.log(0.03 + 0.94 * own) - np.log(_own_chances(shares[..., None], self.targets) + 1e-3)
         return (ratios * self.told).sum(axis=1)
 
-    def hedged(self, memberships: Floats, kernel: Floats, fold: int) -> Floats:
+    def hedged(self, memberships: Floats, kernels: Sequence[Floats], fold: int) -> Floats:
         """Lean an average of guesses toward the labels alone, the more so the more the guesses differ."""
         chances = _all_classes(memberships.T)
         doubt = (1 - np.vecdot(chances, chances).mean()) / (1 - 1 / len(self.counts))
-        rows, regression = self._regression(kernel, fold)
-        signs = 2 * self.targets[:, rows] - 1
+        signs = 2 * self.targets[:, self.told[fold]] - 1
+        regression = np.mean([self._regression(kernel, fold)[1] for kernel in kernels], axis=0)
         lean = (_HEDGE + _HEDGE_IN_DOUBT * doubt) * signs @ regression
         return memberships + lean + _SHARE_HEDGE * doubt * signs.mean(axis=1, keepdims=True)
 

@@ -39,7 +39,7 @@ def main() -> None:
 def accuracy(folder: Path) -> None:
     """Ratio: the geometric mean over data sets of a method's mean error over the baseline's."""
     ratios = {}
-    for run in map(read_run, sorted(folder.glob("suite*"))):
+    for run in map(read_run, sorted(folder.glob("suite*/"))):
         summary = run.summary
         if run.name == "suite_paper":
             _against_the_paper(summary)

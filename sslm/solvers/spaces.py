@@ -92,16 +92,19 @@ class Space(ABC):
 
 class LinearSpace(Space):
     def _fast_program(self, n_rows: int, n_coupled: int, n_lanes: int) -> Program:
-        n_columns = self.features.shape[1]
-        # Up to a few hundred rows, the Gram matrix is the quicker form however few the columns.
-        narrow = n_rows > _SMALL_GRAM_ROWS and n_columns <= min(n_rows / 16, _FACTORED_COLUMNS)
-        if self.settings.strategy == "scalable" or n_rows > self._exact_rows(narrow) or n_coupled > GRAM_ROWS:
+        # A large fit's starting SVM takes the large solver too, which saves compiling the other.
+        large = self.n_fitted > self._exact_rows(self._narrow(self.n_fitted)) or n_coupled > GRAM_ROWS
+        if large or self.settings.strategy == "scalable":
             return self._linear_program(self.features, n_rows, n_coupled)
-        if not narrow:
+        if not self._narrow(n_rows):
             return super()._fast_program(n_rows, n_coupled, n_lanes)
         rows = self._first(n_rows).astype(float, copy=False)
         rows = rows.toarray() if kernels.is_sparse(rows) else rows
         return ActiveSetProgram(rows, True, n_coupled, n_lanes, self.settings.fit_intercept, self.tol)
+
+    def _narrow(self, n_rows: int) -> bool:
+        """Up to a few hundred rows, the Gram matrix is the quicker form however few the columns."""
+        return n_rows > _SMALL_GRAM_ROWS and self.features.shape[1] <= min(n_rows / 16, _FACTORED_COLUMNS)
 
     def _exact_rows(self, narrow: bool) -> int:
         """The most rows for the active-set solver, which is slow to start but quick over many similar QPs."""

@@ -3,6 +3,9 @@
 The losses differ, so objectives do not compare. Both sides get the labelled rows' class share, weigh the
 unlabelled rows as much in all as the labelled (the peers' default), and stop by their own defaults. Each
 problem runs at the peer's default regularisation and at ours, C = 1.
+
+Neither peer has a free intercept, and that matters more to the error than the loss does. So ours runs twice:
+with its default free b, and with `fit_intercept=False`. SVMlin appends a constant column, as we then do too.
 """
 
 from __future__ import annotations
@@ -18,7 +21,7 @@ import numpy as np
 from measure import Comparison, Options, Run, Task, builtin_task, documents, run_elsewhere, timed, warm_up
 from scipy import sparse
 
-from sslm.solvers.interface import Settings
+from sslm.solvers.interface import Matrix, Settings
 
 _SPAMBASE = partial(builtin_task, "spambase")
 
@@ -31,7 +34,9 @@ def against_svmlin(options: Options) -> Iterator[Comparison]:
             for cost in (1 / labeled, 1.0):
                 theirs = [_svmlin(options.svmlin, task, cost) for task in tasks] if options.svmlin else []
                 work = f"linear TSVM, {name} {labeled}+{unlabeled}, C={cost:g}"
-                yield Comparison(work, "SVMlin", 2, _ours(tasks, cost, Settings()), theirs)
+                matched = _ours([_with_constant(task) for task in tasks], cost, Settings(fit_intercept=False))
+                yield Comparison(work, "SVMlin", 2, matched, theirs)
+                yield Comparison("  with a free b", "SVMlin", 2, _ours(tasks, cost, Settings()), theirs)
 
 
 def against_qn_s3vm(options: Options) -> Iterator[Comparison]:
@@ -42,7 +47,17 @@ def against_qn_s3vm(options: Options) -> Iterator[Comparison]:
                 python = options.qn_python
                 theirs = [_qn_s3vm(python, task, cost) for task in tasks] if python else []
                 work = f"Gaussian TSVM, spambase {labeled}+{unlabeled}, C={cost:g}"
-                yield Comparison(work, "QN-S3VM", 20, _ours(tasks, cost, Settings("gaussian")), theirs)
+                for line, free in ((work, False), ("  with a free b", True)):
+                    ours = _ours(tasks, cost, Settings("gaussian", fit_intercept=free))
+                    yield Comparison(line, "QN-S3VM", 20, ours, theirs)
+
+
+def _with_constant(task: Task) -> Task:
+    def widened(rows: Matrix) -> Matrix:
+        parts = [rows, np.ones((rows.shape[0], 1))]
+        return sparse.hstack(parts, "csr") if sparse.issparse(rows) else np.hstack(parts)
+
+    return task._replace(features=widened(task.features), test_features=widened(task.test_features))
 
 
 def _ours(tasks: list[Task], cost: float, settings: Settings) -> list[Run]:

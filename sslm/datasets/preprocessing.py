@@ -157,7 +157,7 @@ def _factorize(column: pd.Series) -> _Factor:
     if isinstance(values, pd.Categorical):
         codes, levels = values.codes, values.categories.tolist()
     else:
-        codes, uniques = pd.factorize(values, sort=True)
+        codes, uniques = column.factorize(sort=True)
         levels = uniques.tolist()
     # A column of whole numbers turns to floats when one of them is missing.
     texts = [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in levels]

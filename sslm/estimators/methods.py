@@ -74,7 +74,7 @@ class TSVM(MarginClassifier):
 
     Minimises ½‖w‖² + C·Σ_labelled hinge + C_unlabeled·Σ_unlabelled hinge over w, b and the unknown labels.
     The classes' shares of the unlabelled rows are fixed: at `class_shares`, a dict by label or a list in
-    the order of `classes_`, or else at their shares of the labelled rows.
+    the order of `classes_`, or else at their shares of the labelled rows. `fit_intercept=False` drops b.
     See `sslm.estimators.methods` for the shared parameters.
 
     >>> X, y = [[-2.0], [2.0], [-1.5], [-1.0], [1.0], [1.5]], [0, 1, -1, -1, -1, -1]
@@ -90,6 +90,7 @@ class TSVM(MarginClassifier):
         C_unlabeled: float = 0.1,
         *,
         class_shares: Shares = None,
+        fit_intercept: bool = True,
         kernel: Kernel = "linear",
         sigma2: float | None = None,
         tol: float | None = None,
@@ -100,6 +101,7 @@ class TSVM(MarginClassifier):
     ) -> None:
         self.C = C
         self.C_unlabeled = C_unlabeled
+        self.fit_intercept = fit_intercept
         self.class_shares = class_shares
         self.kernel = kernel
         self.sigma2 = sigma2

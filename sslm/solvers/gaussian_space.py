@@ -11,7 +11,7 @@ from sslm.solvers.interface import Floats, Model
 from sslm.solvers.low_rank import LowRankMap
 from sslm.solvers.models import GaussianModel, LinearModel, weighted_sums
 from sslm.solvers.qp.program import Program
-from sslm.solvers.spaces import Space
+from sslm.solvers.spaces import PAPER_ROWS, Space
 
 EXACT_ROWS = 12_000
 """Past this many rows the kernel is approximated, unless the strategy is `exact`."""
@@ -32,10 +32,27 @@ class GaussianSpace(Space):
         return WorkingSetProgram(kernel, n_coupled, self.settings.fit_intercept, self.tol, self.progress)
 
     def _gram(self, n_rows: int) -> Floats:
+        if self._keeps_gram:
+            return self._whole_gram[:n_rows, :n_rows]
         return kernels.gaussian(self._first(n_rows), self._first(n_rows), self.sigma2)
 
+    @property
+    def _keeps_gram(self) -> bool:
+        return self.n_fitted == self.n_rows <= PAPER_ROWS
+
+    @cached_property
+    def _whole_gram(self) -> Floats:
+        return kernels.gaussian(self.features, self.features, self.sigma2)
+
+    def training_scores(self, theta: Floats, intercepts: Floats) -> Floats:
+        if not self._keeps_gram:
+            return super().training_scores(theta, intercepts)
+        scores = theta @ self._whole_gram[: theta.shape[1]]
+        scores += intercepts[:, None]
+        return scores
+
     def model(self, theta: Floats, intercepts: Floats) -> Model:
-        used = np.flatnonzero(theta.any(axis=0))
+        used = np.flatnonzero(np.einsum("pi,pi->i", theta, theta))
         if 4 * len(used) < 3 * theta.shape[1]:
             return GaussianModel(self.features[used], theta[:, used], intercepts, self.sigma2)
         return GaussianModel(self._first(theta.shape[1]), theta, intercepts, self.sigma2)
@@ -56,5 +73,5 @@ class LowRankSpace(GaussianSpace):
 
     def training_scores(self, theta: Floats, intercepts: Floats) -> Floats:
         if self.n_fitted < self.n_rows:
-            return super().training_scores(theta, intercepts)
+            return self.model(theta, intercepts).scores(self.features)
         return LinearModel(weighted_sums(theta, self._map.rows), intercepts).scores(self._map.rows)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,6 +14,8 @@ from sslm.solvers.interface import Floats, Integers, Matrix
 
 # exp(-300) is as good as 0, and its square is still far from the slow subnormal numbers.
 _LEAST_EXPONENT = -300.0
+# Multiplications in one BLAS call, during which Ctrl-C is not heard.
+_LONGEST_CALL = 1 << 33
 _BLOCK_ENTRIES = 1 << 18
 _TAYLOR = tuple(math.log(2) ** k / math.factorial(k) for k in range(13))
 
@@ -52,6 +56,11 @@ def squared_norms(features: Matrix) -> Floats:
 
 def products(rows: Matrix, columns: Matrix) -> Floats:
     """The linear kernel, as a dense (rows, columns) array."""
+    width = rows.shape[1]
+    step = max(_LONGEST_CALL // max(rows.shape[0] * columns.shape[0], 1), 256)
+    if width > step and not (is_sparse(rows) or is_sparse(columns)):
+        parts = (slice(start, start + step) for start in range(0, width, step))
+        return functools.reduce(operator.iadd, (products(rows[:, part], columns[:, part]) for part in parts))
     result = rows @ columns.T
     return np.ascontiguousarray(result.toarray() if is_sparse(result) else result, float)
 

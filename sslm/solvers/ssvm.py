@@ -86,12 +86,13 @@ def fit_grid(space: Space, labels: Floats, grid: Grid, psi: bool) -> GridFit:
 
     # f − g = Σ_labelled θ_i (K(x_i, ·) + 1) / C3
     extra = (fits.theta[..., :n_labeled] * couplings[:, None]).reshape(-1, n_labeled)
-    difference = space.model(extra, extra.sum(axis=1))
-    on_rows = difference.scores(space.features)
+    shifts = extra.sum(axis=1)
+    on_rows = space.training_scores(extra, shifts)
     on_rows[:, :n_labeled] = 0.0
     values += on_rows
     theta[:, :n_labeled] += extra
-    model = space.model(theta, fits.intercepts.ravel() + extra.sum(axis=1))
+    model = space.model(theta, fits.intercepts.ravel() + shifts)
+    difference = space.model(extra, shifts)
     return GridFit(model, values, fits.objectives.ravel(), gap_model=Difference(model, difference))
 
 

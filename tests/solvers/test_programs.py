@@ -97,3 +97,9 @@ def test_features_in_the_thousands_are_solved_like_a_larger_cost(backend):
 def test_the_gaussian_kernel_keeps_its_digits_far_from_the_origin():
     rows = np.random.default_rng(0).normal(size=(50, 3)) * [1, 3, 0.1] + 1e6
     np.testing.assert_allclose(kernels.gaussian(rows, rows, 3), gram(rows, rows, "gaussian"), rtol=1e-12)
+
+
+def test_wide_rows_are_multiplied_in_parts(monkeypatch):
+    monkeypatch.setattr(kernels, "_LONGEST_CALL", 1)
+    rows = np.random.default_rng(0).normal(size=(5, 700))
+    np.testing.assert_allclose(kernels.products(rows, rows[:3]), rows @ rows[:3].T)

@@ -108,7 +108,7 @@ def _draw_errors(ax: Axes, run: Run, cells: pd.DataFrame) -> Handles:
         exact = np.array([_clusters(cell, n).hard_margin_error(n) for n in whole.tolist()])
         (handles["exact"],) = ax.plot(whole, exact, zorder=1, **_GREY)
         if cell["q"] == ONE_OVER_N:
-            (handles["1/(e n)"],) = ax.plot(whole, 1 / (np.e * whole), ":", color=style.COLOURS[1])
+            (handles["1/(e n)"],) = ax.plot(whole, 1 / (np.exp(1) * whole), ":", color=style.COLOURS[1])
     seen = cells["error"][cells["error"] > 0]
     ax.set(ylabel="error", ylim=(min(seen.min() / 5 if len(seen) else 1, 0.02), 2))
     if noise := _clusters(cell).noise:

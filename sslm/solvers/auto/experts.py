@@ -60,7 +60,8 @@ def kernel_ridges(
 
     `pieces` are embedded rows with their classes; the first piece is the one that is left out.
     """
-    used, first = landmarks[:n_used], []
+    used = landmarks[:n_used]
+    first: list[tuple[Floats, Floats]] = []
     grams = np.zeros((len(_SUPERVISED_MIXES), n_used, n_used))
     moments = np.zeros((len(_SUPERVISED_MIXES), n_used, n_classes))
     for points, classes in pieces:
@@ -111,7 +112,7 @@ def blend(experts: Sequence[Expert], classes: Integers, expected: Floats) -> Wei
         def loss(trust: Floats) -> tuple[float, Floats]:
             value, slopes = _cross_entropy(held_out @ trust, classes[: len(held_out)])
             surprise = (trust - expected) / _TRUST_VARIANCE
-            return value + surprise @ (trust - expected) / 2, np.tensordot(slopes, held_out) + surprise
+            return float(value + surprise @ (trust - expected) / 2), np.tensordot(slopes, held_out) + surprise
 
         trust = minimize(loss, expected, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(experts)).x
     sums = {}
@@ -176,7 +177,7 @@ def _fit_logistic(
             total += value
             gradient[0] += slopes.sum(axis=0)
             gradient[1:] += rows.T @ (slopes * unit)
-        return total + variables @ variables / 2, gradient[used].ravel() + variables
+        return float(total + variables @ variables / 2), gradient[used].ravel() + variables
 
     options = {"maxiter": _LOGISTIC_STEPS, "ftol": 1e-5, "maxcor": 5}
     place(minimize(loss, np.zeros(used.sum() * n_classes), jac=True, method="L-BFGS-B", options=options).x)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -133,7 +134,7 @@ class _Labels:
     def draw(self, kernel: Floats, rng: np.random.Generator) -> Floats:
         """A function for each guess and class, from a Gaussian process that was given the labels as ±1."""
         shape = len(self.told), len(self.targets), len(kernel)
-        root = np.linalg.cholesky(kernel + _INTERCEPT_VARIANCE + 1e-4 * np.eye(len(kernel)))
+        root: Any = np.linalg.cholesky(kernel + _INTERCEPT_VARIANCE + 1e-4 * np.eye(len(kernel)))
         scores = _times(rng.standard_normal(shape), root)
         for fold in range(self.n_folds):
             rows, regression = self._regression(kernel, fold)

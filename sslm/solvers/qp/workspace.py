@@ -75,7 +75,7 @@ def new_workspace(
 ) -> Workspace:
     """Room to solve QPs over K = `rows`, or over K = rows @ rows.T if `factored`."""
     n, width = rows.shape
-    rows = np.require(rows, float, "CWA")  # Any other kind of array would be compiled for anew.
+    rows = np.require(rows, float, ["C", "W", "A"])  # The one kind of array that the solver is compiled for.
     coupled = rows[:n_coupled]
     corner = coupled @ coupled.T if factored else coupled[:, :n_coupled].copy()
     diagonal = np.einsum("ij,ij->i", rows, rows) if factored else rows.diagonal()

@@ -29,5 +29,6 @@ def test_links(page):
 
 def test_the_readmes_table_is_real_output():
     shown = (ROOT / "README.md").read_text(encoding="utf-8").split("```text\n")[1].split("```")[0]
-    printed = CliRunner().invoke(main, ["table", str(ROOT / "results" / "reference" / "table2")]).stdout
+    arguments = ["table", str(ROOT / "results" / "reference" / "table2")]
+    printed = CliRunner().invoke(main, arguments, env={"COLUMNS": "100"}).stdout
     assert set(shown.splitlines()) <= set(printed.splitlines())

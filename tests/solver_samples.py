@@ -72,3 +72,20 @@ def weighted_svm(rows, kernel, positive_costs, negative_costs, tangent=0.0):
     slopes = np.r_[-design, design][costs > 0]
     least, point = Primal(penalty, linear, 0.0, costs[costs > 0], np.ones(len(slopes)), slopes).minimum()
     return least, design @ point
+
+
+def assert_solves(
+    program, kernel, levels, n_coupled=0, coupling=0.0, lane=0, fit_intercept=True, most_gap=1e-6
+):
+    """Solve a QP, and hold the answer to its constraints and its duality gap."""
+    q = kernel.copy()
+    q[:n_coupled, :n_coupled] += coupling * (kernel[:n_coupled, :n_coupled] + 1)
+    theta, z = np.empty((2, len(q)))
+    intercept = program.solve(levels, coupling, lane, theta, z)
+    hi, mid, lo = levels
+    assert (lo - 1e-9 <= theta).all() and (theta <= hi + 1e-9).all()
+    assert abs(theta.sum() if fit_intercept else intercept) < 1e-8
+    np.testing.assert_allclose(z, q @ theta + intercept, atol=1e-6)
+    losses = (hi - mid) * np.maximum(-1 - z, 0) + (mid - lo) * np.maximum(z - 1, 0) - mid * z
+    gap = losses.sum() + theta @ q @ theta + np.abs(theta - mid).sum()
+    assert -1e-7 < gap < most_gap * (hi - lo).sum()

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.svm import SVC, LinearSVC
-from solver_samples import blobs, fit
+from solver_samples import assert_solves, blobs, fit
 
 from sslm.errors import ConvergenceError
 from sslm.solvers.qp import directions, linear
@@ -57,16 +57,8 @@ def test_a_run_of_unrelated_qps_is_solved(seed, n_rows, n_columns, kind, fit_int
     program = LinearProgram(given, n_rows, n_coupled, fit_intercept, 1e-6, silent)
     for _ in range(3):
         levels = LEVELS[rng.integers(len(LEVELS), size=n_rows)].T.copy() * 10 ** rng.uniform(-2, 1, n_rows)
-        (hi, mid, lo), coupling, (theta, z) = levels, 10 ** rng.uniform(-2, 1), np.empty((2, n_rows))
-        intercept = program.solve(levels, coupling, 0, theta, z)
-        q = kernel.copy()
-        q[:n_coupled, :n_coupled] += coupling * (kernel[:n_coupled, :n_coupled] + 1)
-        assert (lo - 1e-9 <= theta).all() and (theta <= hi + 1e-9).all()
-        assert abs(theta.sum() if fit_intercept else intercept) < 1e-8
-        np.testing.assert_allclose(z, q @ theta + intercept, atol=1e-6)
-        losses = (hi - mid) * np.maximum(-1 - z, 0) + (mid - lo) * np.maximum(z - 1, 0) - mid * z
-        gap = losses.sum() + theta @ q @ theta + np.abs(theta - mid).sum()
-        assert -1e-7 < gap < 2e-6 * (hi - lo).sum()
+        coupling = 10 ** rng.uniform(-2, 1)
+        assert_solves(program, kernel, levels, n_coupled, coupling, 0, fit_intercept, most_gap=2e-6)
 
 
 @pytest.mark.parametrize("method", GRIDS)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from solver_samples import blobs, fit, gram
+from solver_samples import assert_solves, blobs, fit, gram
 
 from sslm.errors import ConvergenceError
 from sslm.solvers import kernels
@@ -20,20 +20,6 @@ def random_levels(rng, n_rows):
     return np.ascontiguousarray(
         kinds[rng.integers(len(kinds), size=n_rows)].T * 10 ** rng.uniform(-2, 1, n_rows)
     )
-
-
-def assert_solves(program, kernel, levels, n_coupled=0, coupling=0.0, lane=0, fit_intercept=True):
-    q = kernel.copy()
-    q[:n_coupled, :n_coupled] += coupling * (kernel[:n_coupled, :n_coupled] + 1)
-    theta, z = np.empty((2, len(q)))
-    intercept = program.solve(levels, coupling, lane, theta, z)
-    hi, mid, lo = levels
-    assert (lo - 1e-9 <= theta).all() and (theta <= hi + 1e-9).all()
-    assert abs(theta.sum() if fit_intercept else intercept) < 1e-8
-    np.testing.assert_allclose(z, q @ theta + intercept, atol=1e-6)
-    losses = (hi - mid) * np.maximum(-1 - z, 0) + (mid - lo) * np.maximum(z - 1, 0) - mid * z
-    gap = losses.sum() + theta @ q @ theta + np.abs(theta - mid).sum()
-    assert -1e-7 < gap < 1e-6 * (hi - lo).sum()
 
 
 @settings(derandomize=True, deadline=None, max_examples=120)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal
 from sslm.solvers import memory
 
 if TYPE_CHECKING:
-    from sslm.solvers.interface import Grid, GridFit, Problem, Settings
+    from sslm.solvers.interface import Grid, GridFit, Integers, Matrix, Problem, Settings
 
 
 def powers_of_ten(first: int, last: int, per_decade: int = 1) -> tuple[float, ...]:
@@ -42,6 +42,8 @@ class Method:
     """What else a user may set for it, of `start` and `class_shares`."""
     by_pairs: bool | Literal["if linear"] = True
     """Whether three or more classes are fitted a pair at a time, or else each against the rest."""
+    pairs_function: str | None = None
+    """A function that fits all the pairs at once where it can, with the signature of `fit_pairs`."""
     starts_from: str | None = None
     """A method whose tuned fit is this one's starting point."""
     sees_hidden_labels: bool = False
@@ -61,6 +63,15 @@ class Method:
         memory.require_grid(math.prod(map(len, grid.values())), problem.features.shape)
         return self.load()(problem, grid, settings)
 
+    def fit_pairs(
+        self, features: Matrix, classes: Integers, grid: Grid, settings: Settings
+    ) -> GridFit | None:
+        """One fit that holds a function for each pair of the labelled rows' classes, or None."""
+        if not self.pairs_function:
+            return None
+        function = pkgutil.resolve_name(f"sslm.solvers.{self.pairs_function}")
+        return function(features, classes, self.complete(grid), settings)
+
     def load(self) -> Callable[[Problem, Grid, Settings], Iterator[GridFit]]:
         """Import its function."""
         return pkgutil.resolve_name(f"sslm.solvers.{self.function}")
@@ -75,7 +86,13 @@ _SSVM_GRID = {"C1": powers_of_ten(-2, 2), "C2": (0.01, 1.0, 100.0), "C3": powers
 
 _ENTRIES = (
     Method(
-        "svm", "SVM on the labelled rows", "margin.svm:fit", _SVM_GRID, uses_unlabeled=False, estimator="SVM"
+        "svm",
+        "SVM on the labelled rows",
+        "margin.svm:fit",
+        _SVM_GRID,
+        uses_unlabeled=False,
+        estimator="SVM",
+        pairs_function="margin.one_svm:fit_pairs",
     ),
     Method(
         "tsvm",

@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sslm.solvers.blocks import row_blocks
-from sslm.solvers.compiling import ZERO, lean
+from sslm.solvers.compiling import lean
 from sslm.solvers.distances import distinct_rows
 from sslm.solvers.interface import Floats, Integers, Matrix, Model
 from sslm.solvers.kernels import gaussian
 from sslm.solvers.models import GaussianModel, LinearModel
-from sslm.solvers.vectors import add_four_rows, add_row
+from sslm.solvers.vectors import add_listed_rows
 
 # Every function reads the same block of values, so it should fit in a core's own cache: 800 kB.
 _BLOCK_VALUES = 100_000
@@ -75,14 +75,7 @@ def _count(
     for k in range(len(intercepts)):
         for i in range(len(scores)):
             scores[i] = intercepts[k]
-        entry = starts[k]
-        while entry + 4 <= starts[k + 1]:
-            a, b, c, d = weights[entry], weights[entry + 1], weights[entry + 2], weights[entry + 3]
-            four = columns[entry], columns[entry + 1], columns[entry + 2], columns[entry + 3]
-            add_four_rows((a, b, c, d), terms, four, scores)
-            entry += 4
-        for last in range(entry, starts[k + 1]):
-            add_row(weights[last], terms[columns[last]], scores, ZERO, len(scores))
+        add_listed_rows(weights[starts[k] : starts[k + 1]], columns[starts[k] : starts[k + 1]], terms, scores)
         count = 0
         for i in range(len(scores)):
             count += (scores[i] > 0.0) != positive[i]

@@ -68,6 +68,16 @@ class DualLinearModel:
         return LinearModel(weighted_sums(self.coefficients[[point]], self.support), self.intercepts[[point]])
 
 
+def _sparse_product(left: Matrix, right: Floats) -> Floats:
+    from sslm.solvers.vectors import add_sparse_product
+
+    if left.shape[1] != len(right):  # Compiled code would read past the end.
+        raise ValueError("the coefficients do not match the support vectors")
+    sums = np.zeros((left.shape[0], right.shape[1]))
+    add_sparse_product(left.data, left.indices, left.indptr, right, sums)
+    return sums
+
+
 @dataclass(frozen=True)
 class GaussianModel:
     """f(x) = Σ θ_i exp(−‖x_i − x‖²/σ²) + b."""
@@ -82,11 +92,13 @@ class GaussianModel:
 
         scores = np.empty((len(self.intercepts), features.shape[0]))
         for rows in row_blocks(features.shape[0], self.support.shape[0]):
-            if is_sparse(self.coefficients):  # A sparse product would copy a transposed matrix.
-                weights = gaussian(self.support, row_range(features, rows), self.sigma2)
+            block = row_range(features, rows)
+            if is_sparse(self.coefficients):
+                scores[:, rows] = _sparse_product(
+                    self.coefficients, gaussian(self.support, block, self.sigma2)
+                )
             else:
-                weights = gaussian(row_range(features, rows), self.support, self.sigma2).T
-            scores[:, rows] = self.coefficients @ weights
+                scores[:, rows] = self.coefficients @ gaussian(block, self.support, self.sigma2).T
         scores += self.intercepts[:, None]
         return scores
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from sslm.solvers.distances import dense, distinct_rows, stacked
+from sslm.solvers.distances import dense, distinct_rows, is_sparse, stacked
 from sslm.solvers.interface import Floats, Integers, Matrix, Model
 from sslm.solvers.models import GaussianModel, LinearModel
 
 # Past this many numbers, a matrix of weights that are mostly 0 is kept sparse.
 _DENSE_VALUES = 1 << 22
 # A product with a sparse matrix is the quicker one if at most this share of its entries are not 0.
-_SPARSE_SHARE = 0.05
+_SPARSE_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,16 @@ def _stack_on_columns(models: Sequence[Any]) -> tuple[Any, ...]:
     weights = _scatter(
         [model.weights[0] for model in inner], [model.columns for model in models], models[0].n_columns
     )
+    return (linear_model(weights, _intercepts(inner)),)
+
+
+def linear_model(weights: Matrix, intercepts: Floats) -> Any:
+    """The model of these (functions, columns), dense or sparse, in the form that suits their size."""
+    if not is_sparse(weights):
+        return LinearModel(np.asfortranarray(weights), intercepts)
     if math.prod(weights.shape) > _DENSE_VALUES:
-        return (SparseLinearModel(weights.T.tocsr(), _intercepts(inner)),)
-    return (LinearModel(weights.toarray(order="F"), _intercepts(inner)),)
+        return SparseLinearModel(weights.T.tocsr(), intercepts)
+    return LinearModel(weights.toarray(order="F"), intercepts)
 
 
 def _stack_gaussian(models: Sequence[GaussianModel]) -> GaussianModel:
@@ -91,9 +98,14 @@ def _stack_gaussian(models: Sequence[GaussianModel]) -> GaussianModel:
     first, place = distinct_rows(rows)
     places = np.split(place, np.cumsum([support.shape[0] for support in supports[:-1]]))
     coefficients = _scatter([model.coefficients[0] for model in models], places, len(first))
-    if coefficients.nnz > _SPARSE_SHARE * len(models) * len(first):
+    return gaussian_model(rows[first], coefficients, _intercepts(models), models[0].sigma2)
+
+
+def gaussian_model(support: Matrix, coefficients: Matrix, intercepts: Floats, sigma2: float) -> GaussianModel:
+    """The model of these sparse coefficients, in the form that scores quickest."""
+    if coefficients.nnz > _SPARSE_SHARE * math.prod(coefficients.shape):
         coefficients = coefficients.toarray()
-    return GaussianModel(rows[first], coefficients, _intercepts(models), models[0].sigma2)
+    return GaussianModel(support, coefficients, intercepts, sigma2)
 
 
 def _scatter(values: Sequence[Floats], places: Sequence[Integers], width: int) -> Matrix:

@@ -16,7 +16,7 @@ import numpy as np
 
 from sslm.errors import InputError
 from sslm.registry import Method
-from sslm.solvers.distances import is_sparse
+from sslm.solvers.distances import is_sparse, row_range
 from sslm.solvers.interface import Grid, GridFit, Integers, Matrix, Model, Problem, Settings
 from sslm.solvers.stacking import OnColumns
 from sslm.tuning.classifiers import Classifier, PairsClassifier
@@ -48,7 +48,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Fitted:
-    """A grid's fits to each labelling of each part of a sample, in order."""
+    """A grid's fits to each labelling of each part of a sample, in order. One may hold several pairs'."""
 
     fits: list[GridFit]
     n_paired_classes: int
@@ -80,12 +80,17 @@ def count_labellings(method: Method, n_classes: int, kernel: str = "linear") -> 
 
 def fit_grid(method: Method, sample: Sample, grid: Grid, settings: Settings) -> Fitted:
     """Fit every grid point. A method that starts from another needs the settings of `with_start`."""
+    n_paired = paired_classes(method, sample.n_classes, settings.kernel)
+    if 0 < n_paired <= MOST_PAIRED_CLASSES and len(np.bincount(sample.classes)) == n_paired:
+        labeled = row_range(sample.features, slice(0, len(sample.classes)))
+        if together := method.fit_pairs(labeled, sample.classes, grid, settings):
+            return Fitted([together], n_paired)
     fits = [
         on_all_columns(fit, part, sample)
         for part in parts_of(sample, method, settings)
         for fit in method.fit(part.problem, grid, settings)
     ]
-    return Fitted(fits, paired_classes(method, sample.n_classes, settings.kernel))
+    return Fitted(fits, n_paired)
 
 
 def parts_of(sample: Sample, method: Method, settings: Settings) -> Iterator[Part]:

@@ -151,3 +151,17 @@ def test_a_start_from_a_sample_ends_at_the_same_solution(monkeypatch, fit_interc
     monkeypatch.setattr(linear, "_LEAST_ROWS_TO_SAMPLE", np.inf)
     direct = fit("svm", rows + 1, labels, {"C": 1}, **options)
     np.testing.assert_allclose(sampled.model.scores(rows + 1), direct.training_scores, atol=1e-5)
+
+
+def test_the_active_set_solver_takes_over_an_exact_grid_where_newton_steps_stall(monkeypatch):
+    rows, labels = blobs(0, 9000, 0, columns=8)
+    expected = fit("svm", rows, labels, {"C": [0.1, 1]})
+    stalled = []
+
+    def stall(*_):
+        stalled.append(True)
+        raise ConvergenceError
+
+    monkeypatch.setattr(LinearProgram, "solve", stall)
+    assert fit("svm", rows, labels, {"C": [0.1, 1]}).objectives == pytest.approx(expected.objectives)
+    assert len(stalled) == 1

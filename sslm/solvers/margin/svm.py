@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from sslm.solvers.distances import row_range
 from sslm.solvers.interface import Floats, Grid, GridFit, Problem, Settings
+from sslm.solvers.margin import one_svm
 from sslm.solvers.qp.levels import hinge_levels
 from sslm.solvers.spaces import Costs, Space, space_for
 
 
 def fit(problem: Problem, grid: Grid, settings: Settings) -> Iterator[GridFit]:
-    space = space_for(problem.features, settings, problem.n_labeled, Costs(problem.n_labeled, grid["C"]))
-    return (fit_costs(space, labels, grid["C"]) for labels in problem.labels)
+    features, space = problem.features, None
+    for labels in problem.labels:
+        classes = (labels > 0).astype(np.int64)
+        if quick := one_svm.fit_pairs(row_range(features, slice(0, len(labels))), classes, grid, settings):
+            yield replace(quick, training_scores=quick.model.scores(features))
+            continue
+        space = space or space_for(features, settings, len(labels), Costs(len(labels), grid["C"]))
+        yield fit_costs(space, labels, grid["C"])
 
 
 def fit_costs(space: Space, labels: Floats, costs: Sequence[float]) -> GridFit:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Protocol, cast
 
 from sslm.errors import ConvergenceError
@@ -27,6 +28,11 @@ def never_postpone_compiling() -> None:
     _POSTPONEMENT.end()
 
 
+def is_worth_compiling(entry: Any, n_rows: int) -> bool:
+    """Whether to run this compiled function, where the active-set solver could do its work uncompiled."""
+    return n_rows > _MOST_UNCOMPILED_ROWS or not _POSTPONEMENT.holds() or entry.is_compiled()
+
+
 class Program(Protocol):
     def solve(self, levels: Floats, coupling: float, slot: int, theta: Floats, values: Floats) -> float:
         """Write the optimal θ and z into `theta` and `values`, and return b; or raise ConvergenceError.
@@ -36,6 +42,25 @@ class Program(Protocol):
 
     def forget(self) -> None:
         """Start the next QP from θ = 0."""
+
+
+class WithFallback:
+    """Solves with one program, and with another once that has failed to converge."""
+
+    def __init__(self, first: Program, make_second: Callable[[], Program]) -> None:
+        self._program = first
+        self._make_second: Callable[[], Program] | None = make_second
+
+    def solve(self, levels: Floats, coupling: float, slot: int, theta: Floats, values: Floats) -> float:
+        if self._make_second:
+            try:
+                return self._program.solve(levels, coupling, slot, theta, values)
+            except ConvergenceError:
+                self._program, self._make_second = self._make_second(), None
+        return self._program.solve(levels, coupling, slot, theta, values)
+
+    def forget(self) -> None:
+        self._program.forget()
 
 
 class _Unfinished(Exception):

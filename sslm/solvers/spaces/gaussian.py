@@ -36,7 +36,7 @@ def gaussian_space(features: Matrix, settings: Settings, n_fitted: int | None, c
     return exact
 
 
-def _sigma2(features: Matrix, settings: Settings) -> float:
+def sigma2_of(features: Matrix, settings: Settings) -> float:
     return float(settings.sigma2 or features.shape[1])
 
 
@@ -45,7 +45,7 @@ class GaussianSpace(Space):
         self, features: Matrix, settings: Settings, n_fitted: int | None = None, costs: Costs | None = None
     ) -> None:
         super().__init__(features, settings, n_fitted)
-        self.sigma2 = _sigma2(features, settings)
+        self.sigma2 = sigma2_of(features, settings)
         self._active_set_rows = _ACTIVE_SET_ROWS
         if self.supervised:
             is_one_qp = costs and len(costs.labeled) == 1 and settings.fit_intercept
@@ -97,7 +97,7 @@ class LowRankSpace(Space):
         super().__init__(features, settings, n_fitted)
         n_labeled = costs.n_labeled if costs else 0
         self.map = LowRankMap(
-            self._first(self.n_fitted), n_labeled, _sigma2(features, settings), settings.seed
+            self._first(self.n_fitted), n_labeled, sigma2_of(features, settings), settings.seed
         )
 
     @cached_property

@@ -10,7 +10,7 @@ import numpy as np
 from sslm.solvers.distances import dense, is_sparse, products, squared_norms, stacked
 from sslm.solvers.interface import Floats, Matrix, Model, Settings
 from sslm.solvers.models import DualLinearModel, LinearModel, weighted_sums
-from sslm.solvers.qp.program import ActiveSetProgram, Program
+from sslm.solvers.qp.program import ActiveSetProgram, Program, WithFallback
 from sslm.solvers.spaces.base import GRAM_ROWS, PAPER_ROWS, Costs, Space
 from sslm.solvers.spaces.rescaling import rescaling_for
 
@@ -61,9 +61,16 @@ class LinearSpace(Space):
         strategy = self.settings.strategy
         # A large fit's starting SVM takes the large solver too, which saves compiling the other.
         is_large = strategy == "scalable" or self.n_fitted > self._exact_rows() or n_coupled > GRAM_ROWS
-        if is_large or self._newton_is_quicker():
-            tol = self.settings.tol if is_large and strategy != "exact" else self.tol
+        if is_large:
+            tol = self.tol if strategy == "exact" else self.settings.tol
             return self._linear_program(self.features, n_rows, n_coupled, tol, self._mean)
+        if self._newton_is_quicker():
+            # At a large cost, Newton steps may stall short of an exact answer.
+            newton = self._linear_program(self.features, n_rows, n_coupled, self.tol, self._mean)
+            return WithFallback(newton, lambda: self._active_set_program(n_rows, n_coupled, n_slots))
+        return self._active_set_program(n_rows, n_coupled, n_slots)
+
+    def _active_set_program(self, n_rows: int, n_coupled: int, n_slots: int) -> Program:
         if not self._is_factored(n_rows):
             return super()._fast_program(n_rows, n_coupled, n_slots)
         rows = dense(self._first(n_rows))

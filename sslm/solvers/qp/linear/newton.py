@@ -15,11 +15,12 @@ import numpy as np
 from sslm.solvers.compiling import larger, lean
 from sslm.solvers.interface import Floats, Integers
 from sslm.solvers.qp.levels import HI, LO, MID, level_at
+from sslm.solvers.qp.line_search import LINE_STEPS, next_length
 from sslm.solvers.qp.linear.design import TINY
 from sslm.solvers.qp.linear.directions import NewtonSystem
 from sslm.solvers.qp.linear.iterate import Iterate, spread, stepped
 
-_STAGES, _STEPS, _LINE_STEPS = 200, 100, 40
+_STAGES, _STEPS = 200, 100
 # Narrowing faster takes fewer stages, but more steps in all.
 _NARROWING = 0.5
 # No row's θ is expected to be smaller than this, in units of 1 / a typical ‖x‖².
@@ -190,24 +191,14 @@ class _Stage:
 
 
 def _line_minimum(derivatives: Callable[[float], tuple[float, float]], first_slope: float) -> float:
-    """Where a convex, piecewise quadratic function that falls at 0 is least: Newton's rule, in a bracket."""
-    low, high, following = 0.0, np.inf, 1.0
-    for _ in range(_LINE_STEPS):
+    low, high, following = 0.0, 0.0, 1.0
+    for _ in range(LINE_STEPS):
         length = following
         slope, curvature = derivatives(length)
         if abs(slope) <= _ROUGH * abs(first_slope):
             break
-        low, high = (length, high) if slope < 0 else (low, length)
-        following = length - slope / curvature if curvature > 0 else np.inf
-        if not low < following < min(high, 16 * length):
-            following = _within(low, high)
+        low, high, following = next_length(low, high, length, slope, curvature)
     return length
-
-
-def _within(low: float, high: float) -> float:
-    if high == np.inf:
-        return 4 * low
-    return (low * high) ** 0.5 if low else high / 8
 
 
 @lean

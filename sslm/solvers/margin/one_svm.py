@@ -1,0 +1,120 @@
+"""Quick routes to an SVM with one cost, on two classes or on all the pairs of many.
+
+A space and its program take a tenth of a millisecond to set up, and share nothing between pairs. These routes
+go straight to a solver. Each gives None where it does not suit, and the general route is then taken.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from sslm.progress import Progress
+from sslm.solvers.distances import dense, is_sparse, products, row_range
+from sslm.solvers.interface import Floats, Grid, GridFit, Integers, Matrix, Model, Settings
+from sslm.solvers.kernels import GaussianKernel
+from sslm.solvers.models import LinearModel
+from sslm.solvers.qp.class_pairs import solve_pairs, step_until_crawling, total_objective
+from sslm.solvers.qp.narrow import solver as narrow
+from sslm.solvers.qp.program import is_worth_compiling
+from sslm.solvers.spaces import DEFAULT_TOL, Costs
+from sslm.solvers.spaces.base import PAPER_ROWS
+from sslm.solvers.spaces.gaussian import sigma2_of
+from sslm.solvers.spaces.rescaling import rescaling_for
+from sslm.solvers.stacking import gaussian_model, linear_model
+
+# With so few classes and rows, the general route takes under a millisecond.
+_FEW_CLASSES = 3
+# The narrow solver factors a matrix of columns × columns at each step, and copies a pair's rows.
+_MOST_NARROW_COLUMNS, _SQUARED_COLUMNS_PER_ROW, _MOST_NARROW_ENTRIES = 256, 22, 1 << 24
+# Past these sizes of a pair, computing only the support vectors' rows of K is the quicker.
+_PAIR_ROWS, _PAIR_ROWS_PER_COLUMN, _MOST_PAIR_ROWS = 500, 6, 3000
+# On sparse rows under the linear kernel, coordinate descent overtakes sooner.
+_SPARSE_PAIR_ROWS = 300
+# One class's rows of K take at most 400 MB.
+_MOST_BAND_VALUES = 50_000_000
+
+
+def fit_pairs(features: Matrix, classes: Integers, grid: Grid, settings: Settings) -> GridFit | None:
+    """One model with a function for each pair of classes, and the sum of their objectives."""
+    if len(grid["C"]) > 1 or settings.backend != "numba" or settings.strategy == "scalable":
+        return None
+    cost, sizes = float(grid["C"][0]), np.bincount(classes)
+    n_pair_rows = len(classes) * (len(sizes) - 1)
+    is_tiny = n_pair_rows <= PAPER_ROWS and len(sizes) <= _FEW_CLASSES
+    if is_tiny or not sizes.all():
+        return None
+    is_linear = settings.kernel == "linear"
+    if is_linear and rescaling_for(features, Costs(len(classes), [cost]), settings.fit_intercept):
+        return None
+    if is_linear and _is_narrow(features, sizes) and is_worth_compiling(narrow.solve, n_pair_rows):
+        return _by_narrow_solver(features, classes, sizes, cost, settings)
+    if _shares_kernel(features, sizes, settings) and is_worth_compiling(step_until_crawling, n_pair_rows):
+        return _by_shared_kernel(features, classes, sizes, cost, settings)
+    return None
+
+
+def _largest_pair(sizes: Integers) -> int:
+    return int(np.sort(sizes)[-2:].sum())
+
+
+def _is_narrow(features: Matrix, sizes: Integers) -> bool:
+    n_rows, n_columns = 2 * sizes.mean(), features.shape[1]
+    most_columns = min(n_rows / 2, math.sqrt(_SQUARED_COLUMNS_PER_ROW * n_rows), _MOST_NARROW_COLUMNS)
+    n_copied = (sizes.sum() if is_sparse(features) else _largest_pair(sizes)) * n_columns
+    return bool(n_columns <= most_columns and n_copied <= _MOST_NARROW_ENTRIES)
+
+
+def _shares_kernel(features: Matrix, sizes: Integers, settings: Settings) -> bool:
+    most_rows = min(_PAIR_ROWS + _PAIR_ROWS_PER_COLUMN * features.shape[1], _MOST_PAIR_ROWS)
+    if is_sparse(features) and settings.kernel == "linear":
+        most_rows = _SPARSE_PAIR_ROWS
+    is_small = _largest_pair(sizes) <= most_rows and sizes.max() * sizes.sum() <= _MOST_BAND_VALUES
+    return bool(len(sizes) > 2 and settings.fit_intercept and is_small)
+
+
+def _by_narrow_solver(
+    features: Matrix, classes: Integers, sizes: Integers, cost: float, settings: Settings
+) -> GridFit | None:
+    rows = np.require(
+        dense(features), float, ["C", "W", "A"]
+    )  # The one kind that the solver is compiled for.
+    members = [np.flatnonzero(classes == code) for code in range(len(sizes))]
+    points = np.zeros((math.comb(len(sizes), 2), rows.shape[1] + 1))
+    progress, tol, total = Progress(settings.progress), settings.tol or DEFAULT_TOL, 0.0
+    for point, (negatives, positives) in zip(points, itertools.combinations(members, 2), strict=True):
+        progress("Fitting pairs of classes")
+        objective = narrow.solve(rows, negatives, positives, cost, bool(settings.fit_intercept), tol, point)
+        if objective == narrow.UNSOLVED:
+            return None
+        total += objective
+    return _as_fit(LinearModel(np.asfortranarray(points[:, :-1]), points[:, -1].copy()), total)
+
+
+def _by_shared_kernel(
+    features: Matrix, classes: Integers, sizes: Integers, cost: float, settings: Settings
+) -> GridFit:
+    from scipy import sparse
+
+    order = np.argsort(classes, kind="stable")
+    rows, sigma2 = features[order].astype(float, copy=False), sigma2_of(features, settings)
+
+    def linear(left: slice, right: slice) -> Floats:
+        return products(row_range(rows, left), row_range(rows, right))
+
+    between: Any = linear if settings.kernel == "linear" else GaussianKernel(rows, sigma2).between
+    fits = solve_pairs(between, sizes, cost, settings.tol or DEFAULT_TOL, Progress(settings.progress))
+    total = total_objective(fits, cost)
+    theta = sparse.csr_matrix((fits.theta, fits.rows, fits.starts), (len(fits.intercepts), len(order)))
+    theta.eliminate_zeros()
+    if settings.kernel == "linear":
+        return _as_fit(linear_model(theta @ rows, fits.intercepts), total)
+    used = np.flatnonzero(np.bincount(theta.indices))
+    return _as_fit(gaussian_model(rows[used], theta[:, used], fits.intercepts, sigma2), total)
+
+
+def _as_fit(model: Model, objective: float) -> GridFit:
+    return GridFit(model, np.empty((1, 0)), np.array([objective]))

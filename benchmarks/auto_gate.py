@@ -9,6 +9,7 @@ TABLES is a folder as auto_tasks.py describes. Its left-out tables are never rea
 
 from __future__ import annotations
 
+import multiprocessing
 import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,20 +21,32 @@ import numpy as np
 import pandas as pd
 from auto_tasks import Task, development_tasks
 from scipy.optimize import minimize
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 from sslm.auto import blend, constants
 from sslm.auto.blend import Evidence, Gate, ensemble_weights
 from sslm.auto.panel import fit_panel
 from sslm.solvers.interface import Floats, Integers
 
-KIND_WEIGHTS = {"records": 2.5, "shipped": 1.3, "simulated": 1.0, "other": 0.7, "picked": 0.25}
+KIND_WEIGHTS = {
+    "records": 4.5,
+    "shipped": 2.0,
+    "simulated": 1.0,
+    "other": 0.7,
+    "numbers": 0.7,
+    "derived": 0.4,
+    "picked": 0.25,
+    "complete": 0.15,
+}
 SIZE_WEIGHTS = {10: 1.5, 30: 1.3, 100: 1.0, 300: 0.7}
 """The gate matters most with few labels. Any other size weighs 0.5."""
-ERROR_WEIGHT, ERROR_SHARPNESS = 8, 15
-"""The loss is the log loss, which sets the weights' sum, and a smoothed error, which ignores that sum."""
-PENALTY = 0.01
-ROWS_PER_TASK = 300
+ERROR_WEIGHT, ERROR_SHARPNESS = 24, 8
+"""The loss is the log loss, which sets the weights' sum, and a smoothed error, which ignores their scale."""
+SIGN_PENALTY, SIZE_PENALTY, SLIGHT_PENALTY = 0.004, 0.01, 0.0004
+CLUSTER_EXPERTS = "pseudo_labels", "graph"
+ROWS_PER_TASK = 200
 TABLE_FOLDS = 4
 GATE_FILE = Path(blend.__file__).with_name("fitted_gate.py")
 
@@ -70,38 +83,56 @@ def run_experts(task: Task) -> Trial:
     return Trial(case, panel.evidence, scores.astype(np.float32), task.truth, error)
 
 
-def fit_gate(trials: Sequence[Trial], dropped_sign: str = "") -> Gate:
+class _Inputs:
+    """What the gate reads of the trials, with a column for each of all the experts."""
+
+    def __init__(self, trials: Sequence[Trial], gate: Gate, experts: list[str]) -> None:
+        evidence = [trial.evidence for trial in trials]
+        placings = [np.equal.outer(one.experts, experts).astype(np.float32) for one in evidence]
+        self.signs = np.array([np.append(1, gate.standard_scores(one)) for one in evidence])
+        self.sizes = np.array([one.sizes() for one in evidence])
+        self.presence = np.array([one.presence @ to for one, to in zip(evidence, placings, strict=True)])
+        self.leads = np.array([one.leads() @ to for one, to in zip(evidence, placings, strict=True)])
+        gaps = [_gaps(trial) @ to for trial, to in zip(trials, placings, strict=True)]
+        groups = pd.Series(map(len, gaps)).groupby(list(map(len, gaps))).indices.values()
+        self.stacks = [(members, np.stack([gaps[at] for at in members])) for members in groups]
+        """The trials with the same number of classes, and their gaps."""
+
+
+def fit_gate(trials: Sequence[Trial], dropped_signs: Sequence[str] = ()) -> Gate:
     experts = list(dict.fromkeys(name for trial in trials for name in trial.evidence.experts))
-    signs = pd.DataFrame([trial.evidence.signs for trial in trials]).drop(
-        columns=dropped_sign, errors="ignore"
-    )
-    gate = Gate({name: (column.mean(), column.std()) for name, column in signs.items()}, {}, 0)
-    inputs = np.array([gate.inputs(trial.evidence) for trial in trials])
-    # Multiplying by a trial's placing spreads its experts over the columns of all experts.
-    placings = [np.equal.outer(trial.evidence.experts, experts).astype(np.float32) for trial in trials]
-    presence = np.array([trial.evidence.presence @ to for trial, to in zip(trials, placings, strict=True)])
-    leads = np.array([trial.evidence.leads() @ to for trial, to in zip(trials, placings, strict=True)])
-    gaps = [_gaps(trial) @ to for trial, to in zip(trials, placings, strict=True)]
-    groups = pd.Series(map(len, gaps)).groupby(list(map(len, gaps))).indices.values()
-    stacks = [(members, np.stack([gaps[at] for at in members])) for members in groups]
-    importance = _importance(trials)
-    penalties = np.full((len(experts), inputs.shape[1]), PENALTY)
-    penalties[:, 0] /= 50
+    signs = pd.DataFrame([trial.evidence.signs for trial in trials]).drop(columns=list(dropped_signs))
+    gate = Gate({name: (column.mean(), column.std(), 0) for name, column in signs.items()}, 0, {}, {}, 0)
+    inputs, importance = _Inputs(trials, gate, experts), _importance(trials)
+    n_slopes, shape = inputs.signs.shape[1], (2, len(experts), inputs.sizes.shape[1])
+    # The two sets of weights start apart, so that the first is the one for clusters.
+    start = np.zeros(shape)
+    start[:, :, 0] = [[1 if name in CLUSTER_EXPERTS else -1 for name in experts], [-1] * len(experts)]
+    size_penalties = np.broadcast_to([SLIGHT_PENALTY, SIZE_PENALTY, SIZE_PENALTY], shape)
+    penalties = np.r_[SLIGHT_PENALTY, [SIGN_PENALTY] * (n_slopes - 1), size_penalties.ravel(), 0]
 
     def loss(variables: Floats) -> tuple[float, Floats]:
-        slopes, lead_slope = variables[:-1].reshape(penalties.shape), variables[-1]
-        weights = presence * np.exp((inputs @ slopes.T + lead_slope * leads).clip(-20, 5))
-        losses, gradient = np.empty(len(trials)), np.empty_like(weights)
-        for members, stack in stacks:
-            losses[members], gradient[members] = _task_losses(stack, weights[members])
-        gradient *= weights * importance[:, None]
-        value = importance @ losses + (penalties * slopes**2).sum() / 2
-        return value, np.append(gradient.T @ inputs + penalties * slopes, np.vdot(gradient, leads))
+        slopes, logs, lead_slope = variables[:n_slopes], variables[n_slopes:-1].reshape(shape), variables[-1]
+        chances = expit(inputs.signs @ slopes)[:, None]
+        sets = inputs.presence * np.exp((inputs.sizes @ logs.mT + lead_slope * inputs.leads).clip(-20, 5))
+        parts = sets * [chances, 1 - chances]
+        losses, by_weight = np.empty(len(trials)), np.empty(sets.shape[1:])
+        for members, stack in inputs.stacks:
+            losses[members], by_weight[members] = _task_losses(stack, parts.sum(axis=0)[members])
+        by_log = parts * by_weight * importance[:, None]
+        by_odds = ((1 - chances) * by_log[0] - chances * by_log[1]).sum(axis=1)
+        gradient = np.r_[
+            by_odds @ inputs.signs, (by_log.mT @ inputs.sizes).ravel(), (by_log * inputs.leads).sum()
+        ]
+        return importance @ losses + penalties @ variables**2 / 2, gradient + penalties * variables
 
-    options = {"maxiter": 150, "ftol": 1e-7}
-    found = minimize(loss, np.zeros(penalties.size + 1), jac=True, method="L-BFGS-B", options=options).x
-    slopes = dict(zip(experts, map(tuple, found[:-1].reshape(penalties.shape)), strict=True))
-    return Gate(gate.signs, slopes, found[-1])
+    first = np.r_[np.zeros(n_slopes), start.ravel(), 0]
+    found = minimize(loss, first, jac=True, method="L-BFGS-B", options={"maxiter": 150, "ftol": 1e-7}).x
+    fitted = {
+        name: (*row[:2], slope) for (name, row), slope in zip(gate.signs.items(), found[1:], strict=False)
+    }
+    sets = (dict(zip(experts, map(tuple, logs), strict=True)) for logs in found[n_slopes:-1].reshape(shape))
+    return Gate(fitted, found[0], *sets, found[-1])
 
 
 def _gaps(trial: Trial) -> Floats:
@@ -115,14 +146,14 @@ def _gaps(trial: Trial) -> Floats:
 def _task_losses(gaps: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Each task's loss, and its gradient in the weights."""
     logits = (gaps @ weights[:, None, :, None].astype(np.float32))[..., 0]
-    totals = weights.sum(axis=1)
-    sharpness = (ERROR_SHARPNESS / totals).astype(np.float32)[:, None, None]
+    mean_squares = (logits**2).mean(axis=(1, 2), keepdims=True) + 1e-6
+    sharpness = ERROR_SHARPNESS / np.sqrt(mean_squares)
     odds, sharp_odds = np.exp(logits.clip(-25, 25)), np.exp((sharpness * logits).clip(-25, 25))
     total_odds, total_sharp = (1 + part.sum(axis=1, keepdims=True) for part in (odds, sharp_odds))
     losses = np.log(total_odds) + ERROR_WEIGHT * (1 - 1 / total_sharp)
     error_slopes = ERROR_WEIGHT * sharpness * sharp_odds / total_sharp / total_sharp
+    error_slopes -= logits * (error_slopes * logits).mean(axis=(1, 2), keepdims=True) / mean_squares
     gradient = ((odds / total_odds + error_slopes)[:, :, None] @ gaps).sum(axis=(1, 2), dtype=float)
-    gradient -= ((error_slopes * logits).sum(axis=(1, 2)) / totals)[:, None]
     return losses.mean(axis=(1, 2), dtype=float), gradient / ROWS_PER_TASK
 
 
@@ -137,12 +168,12 @@ def _importance(trials: Sequence[Trial]) -> Floats:
     return (weights / weights.sum()).to_numpy()
 
 
-def cross_fitted_gates(trials: Sequence[Trial], dropped_sign: str = "") -> list[Gate]:
+def cross_fitted_gates(trials: Sequence[Trial], dropped_signs: Sequence[str] = ()) -> list[Gate]:
     """For each trial, a gate that was fitted on other tables. Variants of one table share a fold."""
     stems = [trial.case[0].removeprefix("opt").split("_")[0].rstrip("0123456789") for trial in trials]
     folds = pd.factorize(np.array(stems), sort=True)[0] % TABLE_FOLDS
     gates = [
-        fit_gate([trial for trial, own in zip(trials, folds, strict=True) if own != fold], dropped_sign)
+        fit_gate([trial for trial, own in zip(trials, folds, strict=True) if own != fold], dropped_signs)
         for fold in range(TABLE_FOLDS)
     ]
     return [gates[fold] for fold in folds]
@@ -172,7 +203,8 @@ def main() -> None:
 @click.argument("tables", type=click.Path(exists=True, path_type=Path))
 @click.argument("cache", type=click.Path(path_type=Path))
 def write_cache(tables: Path, cache: Path) -> None:
-    cache.write_bytes(pickle.dumps([run_experts(task) for task in development_tasks(tables)]))
+    with multiprocessing.Pool(initializer=threadpool_limits, initargs=[1]) as pool:
+        cache.write_bytes(pickle.dumps(list(pool.imap(run_experts, development_tasks(tables), 4))))
 
 
 @main.command()
@@ -181,11 +213,16 @@ def fit(cache: Path) -> None:
     gate = fit_gate(pickle.loads(cache.read_bytes()))
     lines = ['"""The gate, as benchmarks/auto_gate.py fitted it. Run that again when an expert changes."""']
     lines += ["", "from sslm.auto.blend import Gate", "", "GATE = Gate("]
-    for field, rows in {"signs": gate.signs, "slopes": gate.slopes}.items():
+    for field, rows in {
+        "signs": gate.signs,
+        "clustered": gate.clustered,
+        "unclustered": gate.unclustered,
+    }.items():
         lines.append(f"    {field}={{")
-        lines += [f'        "{name}": {tuple(np.round(row, 2).tolist())},' for name, row in rows.items()]
+        lines += [f'        "{name}": {tuple(np.round(row, 3).tolist())},' for name, row in rows.items()]
         lines.append("    },")
-    GATE_FILE.write_text("\n".join([*lines, f"    lead_slope={gate.lead_slope:.2f},", ")", ""]))
+    lines += [f"    intercept={gate.intercept:.3f},", f"    lead_slope={gate.lead_slope:.3f},", ")", ""]
+    GATE_FILE.write_text("\n".join(lines))
 
 
 @main.command()
@@ -198,11 +235,11 @@ def ablate(cache: Path) -> None:
         for factor in 0.01, 0.5, 2:
             with mock.patch.object(constants, name, factor * getattr(constants, name)):
                 show_ratios(f"{name} x {factor}", trials, gates)
-    for expert in gates[0].slopes:
+    for expert in gates[0].clustered:
         fewer = [trial.without(expert) for trial in trials]
         show_ratios(f"no {expert}", fewer, cross_fitted_gates(fewer))
     for sign in gates[0].signs:
-        show_ratios(f"no {sign}", trials, cross_fitted_gates(trials, sign))
+        show_ratios(f"no {sign}", trials, cross_fitted_gates(trials, [sign]))
 
 
 if __name__ == "__main__":

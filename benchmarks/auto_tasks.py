@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +34,7 @@ SHIPPED = [
 class Table:
     name: str
     kind: str
-    """`records`, `other`, `shipped` or `simulated`."""
+    """`records`, `other`, `shipped`, `numbers`, `derived`, `simulated`, or `complete`: all labelled."""
     data: builtin.Dataset
 
 
@@ -80,9 +80,7 @@ def table_tasks(table: Table, repeats: int = 1) -> Iterator[Task]:
         for split in range(n_splits * repeats):
             small = split % 2 == 1 and n_labeled <= 100
             n_training = min(200 if small else max(1000, n_labeled * 3 // 2), most_training)
-            # One shipped split in four has a thin class, as in the config suite_skewed.
-            thinned = table.kind == "shipped" and split % 4 == 3 and n_classes == 2 and n_rows > 400
-            yield draw_task(table, n_labeled, n_training, split, 0.2 if thinned else None)
+            yield draw_task(table, n_labeled, n_training, split)
 
 
 def draw_task(
@@ -164,15 +162,48 @@ def simulated_tasks(first_seed: int = 0) -> Iterator[Task]:
             yield rare_cluster(n_columns, counts, first_seed + number, oblique=number % 2 == 1)
 
 
+def two_class_versions(table: Table) -> Iterator[Table]:
+    """The first two classes, and the first half of the classes against the rest."""
+    classes, n_classes = table.data.classes, len(table.data.class_names)
+    for name, kept, is_positive in (
+        ("pair", classes < 2, classes == 1),
+        ("halves", classes >= 0, 2 * classes < n_classes),
+    ):
+        if kept.sum() >= 330:
+            data = builtin.Dataset(table.data.frame[kept], is_positive[kept].astype(int), ("0", "1"))
+            yield Table(f"{table.name}_{name}", "derived", data)
+
+
+def numeric_versions(table: Table) -> Iterator[Table]:
+    """Records without their flags and categories, which are harder to tell from measurements."""
+    numbers = table.data.frame.select_dtypes("number")
+    numbers = numbers.loc[:, numbers.nunique() > 2]
+    if 3 <= numbers.shape[1] < table.data.frame.shape[1]:
+        yield Table(f"{table.name}_numbers", "numbers", replace(table.data, frame=numbers))
+
+
+def few_label_tasks(table: Table, n_splits: int) -> Iterator[Task]:
+    """Errors with the fewest labels vary most. Tables that are not records come with a thin class too."""
+    sizes, n_training = np.bincount(table.data.classes), min(200, len(table.data.classes) * 2 // 3)
+    for split in range(100, 100 + n_splits):
+        yield draw_task(table, max(10, 2 * len(sizes)), n_training, split)
+        if table.kind in ("records", "numbers"):
+            yield from [draw_task(table, 30, n_training, split)] if split % 2 else []
+        elif len(sizes) == 2 and sizes.max() > 240 and sizes.min() > sizes.max() / 3:
+            yield draw_task(replace(table, name=f"{table.name}_thin"), 10, n_training, split, 0.2)
+
+
 def development_tasks(folder: Path) -> Iterator[Task]:
     """All that may shape `auto`."""
     for table in [*read_tables(folder, left_out=False), *shipped_tables()]:
+        n_classes = len(table.data.class_names)
         yield from table_tasks(table)
-        if table.kind == "shipped":
-            # These are most of the tables with clusters, and their errors with few labels vary most.
-            yield from (
-                draw_task(table, max(10, 2 * len(table.data.class_names)), 200, 100 + s) for s in range(8)
-            )
-        if len(table.data.class_names) < 10:
+        yield from few_label_tasks(table, {"shipped": 40, "records": 20, "other": 8}[table.kind])
+        if table.kind == "records":
+            yield from (task for numbers in numeric_versions(table) for task in few_label_tasks(numbers, 12))
+        if table.kind == "other" and n_classes > 3:
+            yield from (task for pair in two_class_versions(table) for task in few_label_tasks(pair, 8))
+        if n_classes < 10:
             yield from (picked_task(table, n_labeled) for n_labeled in (30, 100))
+            yield from (draw_task(replace(table, kind="complete"), count, count, 0) for count in (20, 60))
     yield from simulated_tasks()

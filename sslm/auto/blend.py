@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import expit
 
 from sslm.auto import constants
 from sslm.auto.geometry import one_hot, softmax
@@ -26,12 +27,19 @@ class Evidence:
     presence: Floats
     """For each expert: 1, or less while it fades in or out."""
     signs: dict[str, float]
+    """Empty without pseudo-labels."""
+    n_labels: int
     scores: Floats
     """Held-out, as (rows, classes, experts)."""
     classes: Integers
 
     def of_rows(self, rows: np.ndarray) -> Evidence:
         return replace(self, scores=self.scores[rows], classes=self.classes[rows])
+
+    def sizes(self) -> Floats:
+        """1, then the logarithms of the numbers of labels and classes, as far as the gate has seen such."""
+        n_labels, n_classes = np.clip(self.n_labels, 10, 3000), min(self.scores.shape[1], 26)
+        return np.array([1, np.log(n_labels / 10), np.log(n_classes / 2)])
 
     def correlations(self) -> Floats:
         """Between each expert's held-out scores and the labels."""
@@ -51,23 +59,33 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Gate:
-    """An expert's log weight is linear in the table's signs, and in its own lead over the others."""
+    """Mixes two sets of weights: one for tables whose classes follow clusters, and one for the others."""
 
-    signs: dict[str, tuple[float, float]]
-    """Each sign's mean and standard deviation over the tables that the gate was fitted on."""
-    slopes: dict[str, tuple[float, ...]]
-    """For each expert: an intercept, then a slope for each sign."""
+    signs: dict[str, tuple[float, float, float]]
+    """Each sign's mean and standard deviation over the tables that the gate was fitted on, and its slope."""
+    intercept: float
+    """With the signs' slopes, it gives the log odds that the classes follow clusters."""
+    clustered: dict[str, tuple[float, ...]]
+    """For each expert: its log weight, then that one's slopes in `Evidence.sizes`."""
+    unclustered: dict[str, tuple[float, ...]]
     lead_slope: float
+    """Of an expert's log weight, in its lead over the others."""
 
-    def inputs(self, evidence: Evidence) -> Floats:
-        """1, then the signs as standard scores. They are clipped, since a table may be like no other."""
-        values = np.array([evidence.signs.get(name, mean) for name, (mean, _) in self.signs.items()])
-        means, deviations = np.transpose(list(self.signs.values()))
-        return np.append(1, np.clip((values - means) / deviations, -3, 3))
+    def standard_scores(self, evidence: Evidence) -> Floats:
+        """The signs, clipped since a table may be like no other. They fade with the pseudo-labels."""
+        if not evidence.signs:
+            return np.zeros(len(self.signs))
+        scores = [(evidence.signs[name] - mean) / spread for name, (mean, spread, _) in self.signs.items()]
+        return np.clip(scores, -3, 3) * evidence.presence[evidence.experts.index("pseudo_labels")]
 
     def weights(self, evidence: Evidence) -> Floats:
-        slopes = np.array([self.slopes[name] for name in evidence.experts])
-        return np.exp(slopes @ self.inputs(evidence) + self.lead_slope * evidence.leads())
+        slopes = [slope for _, _, slope in self.signs.values()]
+        chance = expit(self.intercept + self.standard_scores(evidence) @ slopes)
+        clustered, unclustered = (
+            np.exp([np.dot(logs[name], evidence.sizes()) for name in evidence.experts])
+            for logs in (self.clustered, self.unclustered)
+        )
+        return (chance * clustered + (1 - chance) * unclustered) * np.exp(self.lead_slope * evidence.leads())
 
 
 def ensemble_weights(evidence: Evidence, gate: Gate) -> Floats:

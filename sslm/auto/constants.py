@@ -51,6 +51,7 @@ PSEUDO_LABEL_FADE = (0.6, 0.3)
 PSEUDO_LABEL_CLASS_FADE = (100, 200)
 """In classes, to which its time is proportional."""
 LABELINGS_PER_VIEW, LABELING_FOLDS = 24, 6
+"""Two classes get twice as many, since they need only one class's scores."""
 SELF_TRAINING_STEPS = 8
 SELF_TRAINING_GAIN = 1.5
 """Above 1, self-training pushes the boundary toward thin regions."""
@@ -65,9 +66,13 @@ LABEL_NOISE, INTERCEPT_VARIANCE = 0.1, 0.3
 SMOOTHER_ROWS, SMOOTHER_GROWTH = 200, 0.7
 """A view's ridge is as listed at this many rows, and grows as this power of their number."""
 VIEW_RIDGES = {"linear": 0.6, "signal": 2.0, "whitened": 1.0, "shared": 2.0}
-COHERENCE_WEIGHTS = {"linear": 10, "signal": 10, "whitened": 35}
-"""How much a labelling's coherence in a view adds to its log weight. Few are coherent once whitened."""
-SUPPORT_WEIGHT = 0.3
+WHITENED_COHERENCE_WEIGHT = 30
+"""How much a labelling's coherence in that view adds to its log weight. Few are coherent once whitened."""
+SIGNAL_COHERENCE_WEIGHT = 16
+"""The same, times the cube of the noise's share of the variance. Only amid noise is that view a test."""
+FIRMNESS_WEIGHT = 55
+"""The same for its mean chance of the likeliest class, which is near 1 if its boundary lies in a gap."""
+SUPPORT_WEIGHT = 0.27
 """Below 1, since a labelling was drawn to fit most of the labels that now support it."""
 WHITENING_FLOOR = 0.02
 """Directions with a smaller share of the variance are not stretched further."""
@@ -90,6 +95,14 @@ GRAPH_RIDGE = 0.03
 
 # The supervised experts.
 
+RELEVANCE_FADE = (200, 500)
+"""In labels. By then the forest finds the relevant columns better."""
+RELEVANCE_FLOOR = 0.65
+"""Over the root of the number of labels, this is added to a column's squared correlation with them."""
+AXES_VARIANCE, COLUMNS_VARIANCE = 0.3, 0.1
+"""The prior variances that lie along the principal axes and along single columns. The noise's is 1."""
+LOGISTIC_FADE, NARROW_FADE = (80, 30), (500, 300)
+"""In labels, for logistic regression and the narrow kernel. With fewer they earn under 1%."""
 KERNELS = {"wide": (1.0, 1.0, 0.0, 0.0), "narrow": (0.0, 0.3, 1.0, 0.3)}
 KERNEL_RIDGE = 0.03
 """Small, for clean classes. Noisy ones are better served by the forest and logistic regression."""
@@ -106,6 +119,8 @@ BOOSTING_ROUNDS, BOOSTING_RATE, ROWS_PER_BOOSTED_LEAF, MOST_BOOSTED_LEAVES = 60,
 
 # The blend.
 
+TELLING_FLAG_SHARE = 0.15
+"""Two-valued columns with this share of the variance mark records, and more of them tell no more."""
 WEIGHT_DOUBT, WEIGHT_FLOOR = 0.7, 1.5
 """An ensemble weight w from the gate has a standard deviation of doubt · (w + floor)."""
 STACKING_ROWS = 50

@@ -58,9 +58,13 @@ class Spectrum:
     axes: Floats
     """As (columns, axes)."""
     variances: Floats
-    total: float
-    """The variance along all directions, including those that are not listed."""
+    column_variances: Floats
     n_rows: int
+
+    @property
+    def total(self) -> float:
+        """The variance along all directions, including those that are not listed."""
+        return float(self.column_variances.sum()) + _TINY
 
 
 def fit_embedding(rows: TrainingRows, rng: np.random.Generator, progress: Callable[[str], None]) -> Embedding:
@@ -120,8 +124,8 @@ def fit_topics(rows: Matrix, rng: np.random.Generator) -> Topics:
 def fit_spectrum(points: Floats, rng: np.random.Generator) -> Spectrum:
     centred = points - points.mean(axis=0)
     values, axes = _singular_vectors(centred, constants.PRINCIPAL_AXES, rng)
-    total = float(np.vdot(centred, centred)) / len(points)
-    return Spectrum(axes, values**2 / len(points) + _TINY, total + _TINY, len(points))
+    column_variances = np.einsum("ij,ij->j", centred, centred) / len(points)
+    return Spectrum(axes, values**2 / len(points) + _TINY, column_variances, len(points))
 
 
 def _singular_vectors(matrix: Matrix, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:

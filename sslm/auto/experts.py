@@ -51,14 +51,20 @@ def held_out_folds(classes: Integers) -> list[NDArray[np.bool_]]:
     return [is_first & np.isin(classes, classes[~is_first])]
 
 
-def extend(labels: PseudoLabels, landmarks: Floats, squares: Floats, isolated: Floats) -> Expert:
-    """Carry the landmarks' pseudo-labels over to all rows, by kernel ridge regression."""
+def extend(
+    labels: PseudoLabels, targets: Floats, landmarks: Floats, squares: Floats, isolated: Floats
+) -> Expert:
+    """Carry the landmarks' labels and pseudo-labels over to all rows, by kernel ridge regression."""
     centred = isolated - isolated.mean()
     scaled = centred * constants.ISOLATION_IN_EXTENSION / (centred.var() + 1e-6)
-    kernel = _mixed(landmarks, landmarks, squares, constants.EXTENSION_KERNEL)
-    kernel += np.outer(centred, scaled)
-    shares = labels.probabilities.mean(axis=0)
-    coefficients = cho_solve((_root(kernel, constants.EXTENSION_RIDGE), True), labels.probabilities - shares)
+    # The ridge is far above the rounding of single precision, which halves the time.
+    points = landmarks.astype(np.float32)
+    kernel = _mixed(points, points, squares.astype(np.float32), constants.EXTENSION_KERNEL)
+    kernel += np.outer(centred.astype(np.float32), scaled.astype(np.float32))
+    chances = np.vstack([targets, labels.probabilities[len(targets) :]])
+    shares = chances.mean(axis=0)
+    root = _root(kernel, constants.EXTENSION_RIDGE)
+    coefficients = cho_solve((root, True), (chances - shares).astype(np.float32)).astype(float)
     slopes = scaled @ coefficients
     part = _weights(coefficients, landmarks, constants.EXTENSION_KERNEL)
     intercept = part.intercept + shares - isolated.mean() * slopes
@@ -147,7 +153,7 @@ def _root(matrix: Floats, ridge: float) -> Floats:
     return cholesky(shifted.T, lower=True, overwrite_a=True, check_finite=False)
 
 
-def _mixed(points: Floats, landmarks: Floats, squares: Floats, mix: Sequence[float]) -> Floats:
+def _mixed(points: Matrix, landmarks: Matrix, squares: Matrix, mix: Sequence[float]) -> Floats:
     kernel = (mix[0] * points) @ landmarks.T if mix[0] else np.zeros_like(squares)
     kernel += constants.INTERCEPT_VARIANCE
     for weight, gaussian in zip(np.trim_zeros(mix[1:], "b"), gaussians(squares), strict=False):

@@ -10,13 +10,15 @@ import numpy as np
 
 from sslm.auto import constants, experts, trees
 from sslm.auto.blend import Evidence
-from sslm.auto.embedding import Embedding, Spectrum, fit_embedding, fit_spectrum
+from sslm.auto.embedding import Embedding, Topics, fit_embedding, fit_spectrum
 from sslm.auto.geometry import isolation, isolation_floor, one_hot
 from sslm.auto.graph import diffusion
 from sslm.auto.model import AutoModel, Neighbours, Trees, Weights
 from sslm.auto.pseudolabels import pseudo_label
+from sslm.auto.relevance import relevant_axes
 from sslm.auto.rows import TrainingRows
 from sslm.auto.shares import effective_counts
+from sslm.auto.signs import cluster_signs
 from sslm.auto.views import make_views
 from sslm.solvers.blocks import row_blocks
 from sslm.solvers.distances import squared_distances
@@ -75,9 +77,8 @@ def fit_panel(
     if len(others := unlabeled[: n_points - len(points)]):
         points = np.vstack([points, embedding.points(rows.take(others))])
     spectrum = fit_spectrum(points, rng)
-    presence = _presence(len(labeled), len(points), n_classes)
-    signs = _table_signs(points, spectrum, classes)
-    fitted, floor = {}, 0.0
+    presence = _presence(len(labeled), len(points), n_classes, embedding)
+    fitted, signs, floor = {}, {}, 0.0
     landmarks = np.ascontiguousarray(known[: constants.MOST_LANDMARKS])
 
     if presence["pseudo_labels"]:
@@ -92,16 +93,20 @@ def fit_panel(
             counts = class_shares * constants.KNOWN_SHARE_ROWS
         views = make_views(landmarks, squares, isolated, spectrum)
         labels = pseudo_label(views, targets, counts, rng, progress)
-        fitted["pseudo_labels"] = experts.extend(labels, landmarks, squares, isolated)
-        signs |= labels.signs
+        fitted["pseudo_labels"] = experts.extend(labels, targets, landmarks, squares, isolated)
+        signs = cluster_signs(landmarks, spectrum.column_variances, labels.probabilities, targets)
     if presence["graph"]:
         progress("Spreading labels between neighbours")
         fitted["graph"] = diffusion(points, targets, spectrum)
     first = slice(constants.KERNEL_ROWS)
     for name, mix in constants.KERNELS.items():
-        fitted[name] = experts.kernel_ridge(known[first], targets[first], landmarks, mix, progress)
+        if presence.get(name, 1):
+            fitted[name] = experts.kernel_ridge(known[first], targets[first], landmarks, mix, progress)
+    if presence["relevant_axes"]:
+        fitted["relevant_axes"] = relevant_axes(known, targets, spectrum)
     fitted["label_shares"] = experts.label_shares(targets)
-    fitted["logistic"] = experts.logistic(matrix, classes, progress)
+    if presence["logistic"]:
+        fitted["logistic"] = experts.logistic(matrix, classes, progress)
     fitted["forest"] = trees.forest(known, targets, rng, progress)
     if presence["boosting"]:
         fitted["boosting"] = trees.boosting(known, targets, rng, progress)
@@ -112,6 +117,7 @@ def fit_panel(
         experts=tuple(fitted),
         presence=np.array([presence.get(name, 1.0) for name in fitted]),
         signs=signs,
+        n_labels=len(classes),
         scores=np.stack([expert.held_out[held_out] for expert in fitted.values()], axis=2),
         classes=classes[held_out],
     )
@@ -119,12 +125,16 @@ def fit_panel(
     return Panel(embedding, landmarks, floor, parts, evidence, labeled[held_out])
 
 
-def _presence(n_labeled: int, n_points: int, n_classes: int) -> dict[str, float]:
+def _presence(n_labeled: int, n_points: int, n_classes: int, embedding: Embedding) -> dict[str, float]:
     unlabeled_share = 1 - n_labeled / min(n_points, constants.PSEUDO_LABELED_ROWS)
     return {
         "pseudo_labels": _fade(unlabeled_share, constants.PSEUDO_LABEL_FADE)
         * _fade(n_classes, constants.PSEUDO_LABEL_CLASS_FADE),
         "graph": _fade(n_labeled, constants.GRAPH_FADE),
+        "relevant_axes": _fade(n_labeled, constants.RELEVANCE_FADE),
+        "narrow": _fade(n_labeled, constants.NARROW_FADE),
+        # Topics leave out most of what sparse columns say, and this expert alone reads those.
+        "logistic": 1.0 if isinstance(embedding, Topics) else _fade(n_labeled, constants.LOGISTIC_FADE),
         "boosting": _fade(n_labeled, constants.BOOSTING_FADE),
     }
 
@@ -132,31 +142,6 @@ def _presence(n_labeled: int, n_points: int, n_classes: int) -> dict[str, float]
 def _fade(value: float, ends: tuple[float, float]) -> float:
     full, gone = ends
     return float(np.clip((value - gone) / (full - gone), 0, 1))
-
-
-def _table_signs(points: Floats, spectrum: Spectrum, classes: Integers) -> dict[str, float]:
-    """Records mix flags, codes and amounts, and seldom form two humps along their first axis."""
-    shares = np.bincount(classes) / len(classes)
-    n_values = _distinct_values(points[: constants.WARP_ROWS])
-    n_varying = max(int(np.count_nonzero(n_values > 1)), 1)
-    in_sample = _distinct_values(points[: constants.SIGN_ROWS])
-    first = (points - points.mean(axis=0)) @ spectrum.axes[:, 0] / np.sqrt(spectrum.variances[0])
-    # Kurtosis less squared skewness is 1 for two points, and 3 for a Gaussian.
-    one_humped = max(np.mean(first**4) - np.mean(first**3) ** 2, 1)
-    return {
-        "labels": np.log(len(classes)),
-        "classes": np.log(len(shares)),
-        "evenness": -(shares @ np.log(shares)) / np.log(len(shares)),
-        "columns": np.log(n_varying + 1),
-        "two_valued": np.count_nonzero(n_values == 2) / n_varying,
-        "mixed_columns": np.log(in_sample[in_sample > 1]).std() if in_sample.max() > 1 else 0,
-        "first_axis": np.log(spectrum.variances[0] / spectrum.total),
-        "one_humped": np.log(one_humped),
-    }
-
-
-def _distinct_values(points: Floats) -> Integers:
-    return 1 + np.count_nonzero(np.diff(np.sort(points, axis=0), axis=0), axis=0)
 
 
 def _shuffled_labeled(classes: Integers, rng: np.random.Generator) -> Integers:

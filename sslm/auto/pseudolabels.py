@@ -10,12 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cholesky
 
 from sslm.auto import constants
 from sslm.auto.geometry import softmax
 from sslm.auto.rows import assign_folds
-from sslm.auto.views import View, inverse
+from sslm.auto.views import Smoother, View, inverse
 from sslm.solvers.interface import Floats
 
 _TINY = 1e-12
@@ -24,12 +23,12 @@ _FOLDS = constants.LABELING_FOLDS
 
 @dataclass(frozen=True)
 class PseudoLabels:
-    """Class probabilities as (rows, classes), and signs of whether to believe them."""
+    """Class probabilities as (rows, classes)."""
 
     probabilities: Floats
+    """A labelled row's may differ from its label, where the other rows speak against that."""
     held_out: Floats
     """For the labelled rows, from the labellings that were not told their labels."""
-    signs: dict[str, float]
 
 
 def pseudo_label(
@@ -42,7 +41,8 @@ def pseudo_label(
     """`targets` holds the first rows' labels, one-hot. Class shares are Dirichlet in `share_counts`."""
     n_labeled, n_classes = targets.shape
     folds = assign_folds(targets.argmax(axis=1), _FOLDS)
-    told = folds != np.arange(constants.LABELINGS_PER_VIEW)[:, None] % _FOLDS
+    n_labelings = constants.LABELINGS_PER_VIEW * (2 if n_classes == 2 else 1)
+    told = folds != np.arange(n_labelings)[:, None] % _FOLDS
     labels = _Labels((targets.T[1:] if n_classes == 2 else targets.T).astype(np.float32), told)
     settled = []
     for number, view in enumerate(views.values()):
@@ -56,8 +56,10 @@ def pseudo_label(
 
     decided = labels.impose(_decide(memberships))
     shares = decided.mean(axis=2)
-    coherences = np.array([_coherence(decided, views[name].smoother) for name in constants.COHERENCE_WEIGHTS])
-    merits = np.dot(list(constants.COHERENCE_WEIGHTS.values()), coherences)
+    merits = constants.FIRMNESS_WEIGHT * _own_chances(memberships, _decide(memberships)).mean(axis=1)
+    for view in views.values():
+        if view.coherence_weight:
+            merits += view.coherence_weight * _coherence(decided, view.smoother)
     if n_classes > 2:
         # Emptying a class would be a cheap way to be coherent.
         merits += np.log(shares + 1e-3).sum(axis=1)
@@ -69,16 +71,7 @@ def pseudo_label(
         average = _average(memberships[fold::_FOLDS, :, :n_labeled], softmax(blind_merits[fold::_FOLDS]))
         held_out[folds == fold] = average[folds == fold]
     weights = softmax(merits + constants.SUPPORT_WEIGHT * support.sum(axis=1))
-    probabilities = _average(memberships, weights)
-    all_shares = _all_classes(shares)
-    entropy = weights @ -np.vecdot(all_shares, np.log(all_shares.clip(1e-3)))
-    # How badly rows predict each other's classes, beside chance; and how well the labels are predicted.
-    signs = {
-        "raggedness": float(-(coherences @ weights).mean() / (entropy + 0.02)),
-        "support": float((weights @ support).mean()),
-    }
-    probabilities[:n_labeled] = targets
-    return PseudoLabels(probabilities, held_out, signs)
+    return PseudoLabels(_average(memberships, weights), held_out)
 
 
 @dataclass(frozen=True)
@@ -99,14 +92,12 @@ class _Labels:
         by_chance = _own_chances(shares[..., None], self.targets)
         return np.log(0.03 + 0.94 * own) - np.log(by_chance + 1e-3)
 
-    def draw(self, kernel: Floats, rng: np.random.Generator) -> Floats:
-        """A function for each labelling and class, from a Gaussian process given the labels as ±1."""
-        covariance = kernel + constants.INTERCEPT_VARIANCE
-        # Enough to outweigh rounding in single precision.
-        covariance.flat[:: len(kernel) + 1] += 0.01
-        root = cholesky(covariance.T, lower=True, check_finite=False)
-        shape = len(self.told), len(self.targets), len(kernel)
-        scores = _times(rng.standard_normal(shape, np.float32), root)
+    def draw(self, prior: Floats, rng: np.random.Generator) -> Floats:
+        """A function for each labelling and class, from a view's Gaussian process given the labels as ±1."""
+        shape, n_labeled = (len(self.told), len(self.targets)), self.told.shape[1]
+        scores = _times(rng.standard_normal((*shape, prior.shape[1]), np.float32), prior)
+        scores += constants.INTERCEPT_VARIANCE**0.5 * rng.standard_normal((*shape, 1))
+        covariance = prior[:n_labeled] @ prior.T + constants.INTERCEPT_VARIANCE
         for fold in range(_FOLDS):
             rows = np.flatnonzero(self.told[fold])
             misses = 2 * self.targets[:, rows] - 1 - scores[fold::_FOLDS, :, rows]
@@ -129,11 +120,11 @@ def _average(memberships: Floats, weights: Floats) -> Floats:
     return _all_classes(np.tensordot(weights, memberships, 1).T)
 
 
-def _log_odds(memberships: Floats, smoother: Floats, gain: float) -> Floats:
+def _log_odds(memberships: Floats, smoother: Smoother, gain: float) -> Floats:
     """Score each row from the others, then model each class's scores and the rest's as two Gaussians."""
     n_rows = memberships.shape[2]
     shares = memberships.mean(axis=2, keepdims=True)
-    scores = _times(memberships - shares, smoother)
+    scores = smoother((memberships - shares).reshape(-1, n_rows)).reshape(memberships.shape)
     scores -= scores.mean(axis=2, keepdims=True)
     shares = shares.clip(0.5 / n_rows, 1 - 0.5 / n_rows)
     spread = shares * (1 - shares)
@@ -145,12 +136,12 @@ def _log_odds(memberships: Floats, smoother: Floats, gain: float) -> Floats:
     return scores
 
 
-def _predict(memberships: Floats, smoother: Floats, gain: float) -> Floats:
+def _predict(memberships: Floats, smoother: Smoother, gain: float) -> Floats:
     chances = 1 / (1 + np.exp(-_log_odds(memberships, smoother, gain).clip(-30, 30)))
     return chances if chances.shape[1] == 1 else chances / chances.sum(axis=1, keepdims=True)
 
 
-def _coherence(decided: Floats, smoother: Floats) -> Floats:
+def _coherence(decided: Floats, smoother: Smoother) -> Floats:
     """The mean log chance that a row is given its own class by the other rows."""
     return np.log(0.01 + 0.98 * _own_chances(_predict(decided, smoother, 1), decided)).mean(axis=1)
 

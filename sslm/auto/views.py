@@ -5,16 +5,23 @@ The matrices are in single precision, which halves the time. Their ridges are fa
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import cholesky, lapack
 
 from sslm.auto import constants
 from sslm.auto.embedding import Spectrum
 from sslm.solvers.interface import Floats
 
+Smoother: TypeAlias = Callable[[Floats], Floats]
+"""Turns values, with a column for each row, into each row's ridge prediction from the other rows."""
+
 _TINY = 1e-12
+# Enough to outweigh rounding in single precision.
+_JITTER = 0.01
 
 
 @dataclass(frozen=True)
@@ -22,9 +29,10 @@ class View:
     """A way to draw labellings, and to settle and judge them. Kernels are centred, with variance 1."""
 
     prior: Floats
-    """The kernel of the Gaussian process from which labellings are drawn."""
-    smoother: Floats
-    """Turns values at all rows into each row's ridge prediction from the other rows."""
+    """Labellings are drawn from the Gaussian process whose kernel is prior·prior'."""
+    smoother: Smoother
+    coherence_weight: float = 0.0
+    """How much its judgement counts."""
 
 
 def make_views(points: Floats, squares: Floats, isolated: Floats, spectrum: Spectrum) -> dict[str, View]:
@@ -41,23 +49,23 @@ def make_views(points: Floats, squares: Floats, isolated: Floats, spectrum: Spec
     linear = _standardized(points)
     isolation = _standardized(isolated[:, None].astype(np.float32))
     leading = _standardized(_weighted(components, spectrum.variances))
-    shared = _standardized(_weighted(points, np.sqrt(_dependence(points))))
+    shared = _narrowed(_standardized(_weighted(points, np.sqrt(_dependence(points)))))
     signal = _standardized(_weighted(components, _signal_shares(spectrum)))
 
     broad = _sharpened(_normalized(np.exp(-squares)))
     broad += _linear(_joined((linear, 0.5), (leading, 0.5), (isolation, constants.ISOLATION_IN_PRIOR)))
-    broad = _normalized(broad)
-    shared_kernel = _linear(shared)
+    broad = _root(_normalized(broad))
     growth = (len(points) / constants.SMOOTHER_ROWS) ** constants.SMOOTHER_GROWTH
     ridges = {name: ridge * growth for name, ridge in constants.VIEW_RIDGES.items()}
-    linear = _joined((linear, 1), (isolation, constants.ISOLATION_IN_VIEW))
+    linear = _narrowed(_joined((linear, 1), (isolation, constants.ISOLATION_IN_VIEW)))
+    noise_share = 1 - float(_signal_shares(spectrum) @ spectrum.variances) / spectrum.total
+    signal_weight = constants.SIGNAL_COHERENCE_WEIGHT * noise_share**3
+    whitened = _smoother(_whitened(points, components, spectrum), ridges["whitened"])
     return {
         "linear": View(broad, _linear_smoother(linear, ridges["linear"])),
-        "signal": View(_linear(signal), _linear_smoother(signal, ridges["signal"])),
-        "whitened": View(broad, _smoother(_whitened(points, components, spectrum), ridges["whitened"])),
-        "shared": View(
-            (shared_kernel + _sharpened(shared_kernel)) / 2, _linear_smoother(shared, ridges["shared"])
-        ),
+        "signal": View(signal, _linear_smoother(signal, ridges["signal"]), signal_weight),
+        "whitened": View(broad, whitened, constants.WHITENED_COHERENCE_WEIGHT),
+        "shared": View(_half_sharpened(shared), _linear_smoother(shared, ridges["shared"])),
     }
 
 
@@ -71,21 +79,36 @@ def inverse(kernel: Floats, ridge: float) -> Floats:
     return root.T @ root
 
 
-def _smoother(kernel: Floats, ridge: float) -> Floats:
+def _smoother(kernel: Floats, ridge: float) -> Smoother:
     precision = inverse(kernel, ridge)
-    precision /= -precision.diagonal()[:, None]
+    precision /= -precision.diagonal()
     np.fill_diagonal(precision, 0)
-    return precision
+    return lambda values: values @ precision
 
 
-def _linear_smoother(columns: Floats, ridge: float) -> Floats:
-    """The smoother of the linear kernel, which for few columns needs only a small inverse."""
-    if 2 * columns.shape[1] > len(columns):
-        return _smoother(_linear(columns), ridge)
-    hat = columns @ inverse(columns.T @ columns, ridge) @ columns.T
-    hat /= 1 - hat.diagonal()[:, None]
-    np.fill_diagonal(hat, 0)
-    return hat
+def _linear_smoother(columns: Floats, ridge: float) -> Smoother:
+    """The smoother of the linear kernel, which needs no matrix of rows × rows."""
+    solved = columns @ inverse(columns.T @ columns, ridge)
+    leverages = np.vecdot(solved, columns)
+    return lambda values: (values @ columns @ solved.T - values * leverages) / (1 - leverages)
+
+
+def _root(kernel: Floats) -> Floats:
+    """Columns whose linear kernel is nearly this one, which is overwritten."""
+    kernel.flat[:: len(kernel) + 1] += _JITTER
+    return cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
+
+
+def _narrowed(columns: Floats) -> Floats:
+    """Columns with nearly the same linear kernel, and no more of them than rows."""
+    return columns if columns.shape[1] <= len(columns) else _root(_linear(columns))
+
+
+def _half_sharpened(columns: Floats) -> Floats:
+    """Columns whose linear kernel is the mean of these ones' and its `_sharpened`."""
+    squares = columns.T @ columns
+    squares *= len(columns) / (np.vdot(squares, squares) + _TINY)
+    return columns @ _root((squares + np.eye(len(squares), dtype=squares.dtype)) / 2)
 
 
 def _weighted(columns: Floats, weights: Floats) -> Floats:

@@ -104,7 +104,10 @@ def ensemble_weights(evidence: Evidence, gate: Gate) -> Floats:
 
     bounds = [(least, None) for least in -proposed / deviations]
     moves = minimize(loss, np.zeros(len(proposed)), jac=True, method="L-BFGS-B", bounds=bounds).x
-    return evidence.presence * (proposed + deviations * moves).round(9)
+    weights = evidence.presence * (proposed + deviations * moves).round(9)
+    total = weights[np.array(evidence.experts) != "label_shares"].sum()
+    is_faint = np.isin(evidence.experts, constants.SLOW_EXPERTS) & (weights < constants.FAINT_SHARE * total)
+    return np.where(is_faint, 0, weights)
 
 
 def held_out_logits(evidence: Evidence, gate: Gate) -> Floats:

@@ -123,6 +123,8 @@ TELLING_FLAG_SHARE = 0.15
 """Two-valued columns with this share of the variance mark records, and more of them tell no more."""
 WEIGHT_DOUBT, WEIGHT_FLOOR = 0.7, 1.5
 """An ensemble weight w from the gate has a standard deviation of doubt · (w + floor)."""
+SLOW_EXPERTS, FAINT_SHARE = ("graph", "pseudo_labels"), 0.05
+"""These take most of a prediction's time. With less than this share of the weight they earn nothing."""
 STACKING_ROWS = 50
 """The doubt is halved at this many labels. Leaving one out of few tilts the class shares against it."""
 MOST_EVIDENCE_ROWS = 100

@@ -53,7 +53,14 @@ class Panel:
                 sums |= {name: sums.get(name, 0) + weight * array for name, array in arrays.items()}
             else:
                 others.append(replace(part, values=weight * part.values))
-        return AutoModel(self.embedding, self.landmarks, self.isolation_floor, Weights(**sums), tuple(others))
+        landmarks = self.landmarks
+        if "kernel" in sums:
+            # Predicting is spared the last widths and landmarks, if no expert uses them.
+            n_widths, n_landmarks, _ = np.argwhere(sums["kernel"]).max(axis=0, initial=0) + 1
+            if "isolation" not in sums:
+                landmarks = landmarks[:n_landmarks]
+            sums["kernel"] = sums["kernel"][:n_widths, : len(landmarks)]
+        return AutoModel(self.embedding, landmarks, self.isolation_floor, Weights(**sums), tuple(others))
 
 
 def fit_panel(

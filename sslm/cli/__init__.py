@@ -28,6 +28,7 @@ COMMANDS = {
     "sample": "Write sample files to try label, fit and predict on.",
     "list": "Show the data sets, methods and shipped configs.",
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class BadInput(click.ClickException):
@@ -39,6 +40,8 @@ class LazyGroup(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             # Redirected on Windows, it is cp1252, which lacks most letters. Standard error does this already.
             sys.stdout.reconfigure(errors="backslashreplace")
+        # Collecting garbage at Python's usual rate adds a fifth to the time of the libraries' imports.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         return super().main(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

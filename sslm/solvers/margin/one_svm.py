@@ -47,12 +47,14 @@ def fit_pairs(features: Matrix, classes: Integers, grid: Grid, settings: Setting
     is_tiny = n_pair_rows <= PAPER_ROWS and len(sizes) <= _FEW_CLASSES
     if is_tiny or not sizes.all():
         return None
+    # Uncompiled, many small QPs take less time than one with all their rows.
+    job_rows = max(_largest_pair(sizes), n_pair_rows // 4)
     is_linear = settings.kernel == "linear"
     if is_linear and rescaling_for(features, Costs(len(classes), [cost]), settings.fit_intercept):
         return None
-    if is_linear and _is_narrow(features, sizes) and is_worth_compiling(narrow.solve, n_pair_rows):
+    if is_linear and _is_narrow(features, sizes) and is_worth_compiling(narrow.solve, job_rows):
         return _by_narrow_solver(features, classes, sizes, cost, settings)
-    if _shares_kernel(features, sizes, settings) and is_worth_compiling(step_until_crawling, n_pair_rows):
+    if _shares_kernel(features, sizes, settings) and is_worth_compiling(step_until_crawling, job_rows):
         return _by_shared_kernel(features, classes, sizes, cost, settings)
     return None
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sslm.solvers.compiling import merged, span
+from sslm.solvers.compiling import inner, span
 from sslm.solvers.interface import Floats
 
 # This many rows can be read column by column without leaving the processor's cache.
@@ -38,13 +38,13 @@ class InPlay(NamedTuple):
     chosen: Any  # scratch
 
 
-@merged
+@inner
 def leeway(alpha: float, margin: float, cost: float) -> float:
     """How far a row's margin may move before its α has to. It is at most 0 for a row that has to move now."""
     return (margin - 1.0) * ((alpha == 0.0) - np.float64(alpha == cost))
 
 
-@merged
+@inner
 def load(examples: Examples, rows: InPlay, stride: int, cost: float, reach: float) -> int:
     """Of every `stride`-th example, bring into play those with less leeway than `reach`. Count them."""
     count = 0
@@ -66,13 +66,13 @@ def load(examples: Examples, rows: InPlay, stride: int, cost: float, reach: floa
     return count
 
 
-@merged
+@inner
 def store(examples: Examples, rows: InPlay, count: int) -> None:
     for j in range(count):
         examples.alpha[rows.positions[j]] = rows.alpha[j]
 
 
-@merged
+@inner
 def choose_near(rows: InPlay, count: int, cost: float, reach: float) -> int:
     """List in `chosen` the rows that have curvature, or less leeway than `reach`. Count them."""
     n_near = 0
@@ -82,7 +82,7 @@ def choose_near(rows: InPlay, count: int, cost: float, reach: float) -> int:
     return n_near
 
 
-@merged
+@inner
 def keep_chosen(rows: InPlay, count: int) -> None:
     for k in range(len(rows.columns)):
         for j in range(count):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from sslm.solvers.compiling import compiled, larger, merged
+from sslm.solvers.compiling import compiled, inner, larger, merged
 from sslm.solvers.interface import Floats, Integers
 from sslm.solvers.qp.active_set.workspace import EPSILON
 from sslm.solvers.qp.levels import UNBOUNDED, greatest_value, intercept_and_violation, least_value
@@ -93,7 +93,7 @@ def _workspace(
     return examples, rows, system, Fit(point, small[3], small[4], small[5])
 
 
-@merged
+@inner
 def _center(examples: Examples) -> float:
     """Set the center from a few rows, and return a typical row's squared distance from it."""
     n_rows = len(examples.labels)
@@ -150,7 +150,7 @@ def _narrow(
     return rate
 
 
-@merged
+@inner
 def _check(examples: Examples, fit: Fit, cost: float, scale: float) -> tuple[float, float]:
     """Write every row's margin. Return the best b, and how far the fit is from the optimality condition."""
     labels, alpha, margins = examples.labels, examples.alpha, examples.margins
@@ -181,7 +181,7 @@ def _check(examples: Examples, fit: Fit, cost: float, scale: float) -> tuple[flo
     return intercept + shift, max(violation, drift)
 
 
-@merged
+@inner
 def _objective(examples: Examples, point: Floats, cost: float) -> float:
     losses = 0.0
     for i in range(len(examples.labels)):

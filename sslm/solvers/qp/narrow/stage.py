@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from sslm.solvers.compiling import ZERO, larger, merged
+from sslm.solvers.compiling import ZERO, inner, larger, merged
 from sslm.solvers.interface import Floats
 from sslm.solvers.qp.line_search import LINE_STEPS, next_length
 from sslm.solvers.qp.narrow.rows import InPlay
@@ -58,7 +58,7 @@ def run_stage(
     return Outcome(residual, moved, n_steps, n_curved)
 
 
-@merged
+@inner
 def _follow(fit: Fit, rows: InPlay, count: int, cost: float, rate: float) -> float:
     """Let α, the pull and the way downhill follow the margins. Return the residual."""
     margins, alpha, anchor, change = rows.margins, rows.alpha, rows.anchor, rows.change
@@ -75,7 +75,7 @@ def _follow(fit: Fit, rows: InPlay, count: int, cost: float, rate: float) -> flo
     return farthest / rate
 
 
-@merged
+@inner
 def _step(fit: Fit, rows: InPlay, count: int, cost: float, rate: float) -> tuple[float, float]:
     """Minimise along the direction. Return the length, and how far a length of 1 moves most margins."""
     width, change = len(fit.point), rows.change
@@ -96,7 +96,7 @@ def _step(fit: Fit, rows: InPlay, count: int, cost: float, rate: float) -> tuple
     return length, 3.0 * math.sqrt(dot(change, change, count) / count)
 
 
-@merged
+@inner
 def write_margins(point: Floats, rows: InPlay, count: int, margins: Floats, scratch: Floats) -> None:
     for j in range(count):
         margins[j] = 0.0
@@ -104,7 +104,7 @@ def write_margins(point: Floats, rows: InPlay, count: int, margins: Floats, scra
     drain_rows(scratch, rows.columns, margins[:count])
 
 
-@merged
+@inner
 def _derivatives(rows: InPlay, count: int, cost: float, rate: float, length: float) -> tuple[float, float]:
     """The losses' slope and curvature at this length along `change`."""
     margins, anchor, change = rows.margins, rows.anchor, rows.change

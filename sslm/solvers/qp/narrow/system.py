@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sslm.solvers.compiling import ZERO, merged
+from sslm.solvers.compiling import ZERO, inner, merged
 from sslm.solvers.interface import Floats
 from sslm.solvers.qp.active_set import cholesky
 from sslm.solvers.qp.narrow.rows import InPlay
@@ -24,7 +24,7 @@ class System(NamedTuple):
     column: Floats
 
 
-@merged
+@inner
 def list_changes(system: System, rows: InPlay, count: int, cost: float) -> tuple[int, int]:
     """Note which rows have curvature now, and list in `chosen` those that the sum lacks or should lose.
 
@@ -66,7 +66,7 @@ def update_sum(system: System, rows: InPlay, n_changed: int) -> None:
             add_row(1.0, system.upper[k], system.squares[k], ZERO, width)
 
 
-@merged
+@inner
 def solve_in_place(system: System, rate: float, downhill: Floats) -> None:
     width = len(downhill)
     for k in range(width):

@@ -76,7 +76,7 @@ def _stack_on_columns(models: Sequence[Any]) -> tuple[Any, ...]:
     inner = [model.model for model in models]
     if any(type(model) is not LinearModel for model in inner):
         return tuple(models)
-    weights = _scatter(
+    weights = scatter(
         [model.weights[0] for model in inner], [model.columns for model in models], models[0].n_columns
     )
     return (linear_model(weights, _intercepts(inner)),)
@@ -97,7 +97,7 @@ def _stack_gaussian(models: Sequence[GaussianModel]) -> GaussianModel:
     rows = stacked(supports)
     first, place = distinct_rows(rows)
     places = np.split(place, np.cumsum([support.shape[0] for support in supports[:-1]]))
-    coefficients = _scatter([model.coefficients[0] for model in models], places, len(first))
+    coefficients = scatter([model.coefficients[0] for model in models], places, len(first))
     return gaussian_model(rows[first], coefficients, _intercepts(models), models[0].sigma2)
 
 
@@ -108,7 +108,7 @@ def gaussian_model(support: Matrix, coefficients: Matrix, intercepts: Floats, si
     return GaussianModel(support, coefficients, intercepts, sigma2)
 
 
-def _scatter(values: Sequence[Floats], places: Sequence[Integers], width: int) -> Matrix:
+def scatter(values: Sequence[Floats], places: Sequence[Integers], width: int) -> Matrix:
     """A CSR matrix whose i-th row holds the i-th values at the i-th places. Values at one place add up."""
     from scipy import sparse
 

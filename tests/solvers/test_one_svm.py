@@ -13,6 +13,7 @@ from solver_samples import blobs, weighted_svm
 from sslm import SVM
 from sslm.solvers.margin import one_svm
 from sslm.solvers.qp import class_pairs, program
+from sslm.solvers.qp.linear import pairs
 from sslm.solvers.qp.narrow import solver as narrow
 
 
@@ -100,7 +101,39 @@ def test_each_route_agrees_with_libsvm(kernel, form, shape, cost, route):
     )
 
 
-def test_pairs_that_crawl_are_finished(monkeypatch):
+def texts(n_rows, n_classes):
+    rng, classes = np.random.default_rng(0), np.arange(n_rows) % n_classes
+    words = (
+        rng.random((n_rows, 20)) ** 3 * 2000 + 7 * classes[:, None] * rng.integers(2, size=(n_rows, 20))
+    ).astype(int)
+    starts = 20 * np.arange(n_rows + 1)
+    # A row may list a word twice.
+    return sparse.csr_matrix((np.full(words.size, 0.2), words.ravel(), starts), (n_rows, 2100)), classes
+
+
+@pytest.mark.parametrize("passes", [pairs._PASSES, 0], ids=["in one call", "stalled"])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize(("n_classes", "cost"), [(2, 0.05), (2, 10), (4, 1)])
+@pytest.mark.filterwarnings("ignore::sslm.estimators.checks.OneClassWarning")
+def test_descent_ends_near_the_exact_fit(monkeypatch, n_classes, cost, fit_intercept, passes):
+    rows, classes = texts(301, n_classes)
+    # Compiled code would keep the constant that it was compiled with.
+    monkeypatch.setattr(pairs, "_PASSES", passes)
+    monkeypatch.setattr(pairs, "_solve", pairs._solve if passes else pairs._solve.python)
+    by_rounds = pairs.PairSolver._solve_by_rounds
+    with mock.patch.object(
+        pairs.PairSolver, "_solve_by_rounds", autospec=True, side_effect=by_rounds
+    ) as stalled:
+        found = SVM(cost, fit_intercept=fit_intercept).fit(rows, classes)
+    assert stalled.called == (not passes)
+    exact = SVM(cost, fit_intercept=fit_intercept, strategy="exact").fit(rows.toarray(), classes)
+    assert exact.objective_ - 1e-3 <= found.objective_ <= exact.objective_ * 1.0003
+    np.testing.assert_allclose(
+        rows @ found.coef_.T + found.intercept_, rows @ exact.coef_.T + exact.intercept_, atol=0.03
+    )
+
+
+def test_pairs_that_crawl_are_finished():
     rows, classes = clusters(400, 2, 5)
     estimator = SVM(1000, kernel="gaussian")
     with mock.patch.object(class_pairs, "_finish", wraps=class_pairs._finish) as finish:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,15 @@ from sslm.solvers.interface import Floats, Grid, GridFit, Integers, Matrix, Mode
 from sslm.solvers.kernels import GaussianKernel
 from sslm.solvers.models import LinearModel
 from sslm.solvers.qp.class_pairs import solve_pairs, step_until_crawling, total_objective
+from sslm.solvers.qp.linear.pairs import PairSolver
 from sslm.solvers.qp.narrow import solver as narrow
 from sslm.solvers.qp.program import is_worth_compiling
 from sslm.solvers.spaces import DEFAULT_TOL, Costs
 from sslm.solvers.spaces.base import PAPER_ROWS
 from sslm.solvers.spaces.gaussian import sigma2_of
+from sslm.solvers.spaces.linear import ONE_QP_SPARSE_ROWS, WIDE_COLUMNS
 from sslm.solvers.spaces.rescaling import rescaling_for
-from sslm.solvers.stacking import gaussian_model, linear_model
+from sslm.solvers.stacking import gaussian_model, linear_model, scatter
 
 # With so few classes and rows, the general route takes under a millisecond.
 _FEW_CLASSES = 3
@@ -32,8 +35,8 @@ _FEW_CLASSES = 3
 _MOST_NARROW_COLUMNS, _SQUARED_COLUMNS_PER_ROW, _MOST_NARROW_ENTRIES = 256, 22, 1 << 24
 # Past these sizes of a pair, computing only the support vectors' rows of K is the quicker.
 _PAIR_ROWS, _PAIR_ROWS_PER_COLUMN, _MOST_PAIR_ROWS = 500, 6, 3000
-# On sparse rows under the linear kernel, coordinate descent overtakes sooner.
-_SPARSE_PAIR_ROWS = 300
+# One compiled call on a pair with more entries could hold off Ctrl-C.
+_MOST_DESCENT_ENTRIES = 4_000_000
 # One class's rows of K take at most 400 MB.
 _MOST_BAND_VALUES = 50_000_000
 
@@ -44,14 +47,17 @@ def fit_pairs(features: Matrix, classes: Integers, grid: Grid, settings: Setting
         return None
     cost, sizes = float(grid["C"][0]), np.bincount(classes)
     n_pair_rows = len(classes) * (len(sizes) - 1)
-    is_tiny = n_pair_rows <= PAPER_ROWS and len(sizes) <= _FEW_CLASSES
+    is_linear = settings.kernel == "linear"
+    descends = is_linear and _suits_descent(features, sizes, settings)
+    is_tiny = n_pair_rows <= PAPER_ROWS and len(sizes) <= _FEW_CLASSES and not descends
     if is_tiny or not sizes.all():
         return None
     # Uncompiled, many small QPs take less time than one with all their rows.
     job_rows = max(_largest_pair(sizes), n_pair_rows // 4)
-    is_linear = settings.kernel == "linear"
     if is_linear and rescaling_for(features, Costs(len(classes), [cost]), settings.fit_intercept):
         return None
+    if descends:
+        return _by_descent(features, classes, sizes, cost, settings)
     if is_linear and _is_narrow(features, sizes) and is_worth_compiling(narrow.solve, job_rows):
         return _by_narrow_solver(features, classes, sizes, cost, settings)
     if _shares_kernel(features, sizes, settings) and is_worth_compiling(step_until_crawling, job_rows):
@@ -70,10 +76,15 @@ def _is_narrow(features: Matrix, sizes: Integers) -> bool:
     return bool(n_columns <= most_columns and n_copied <= _MOST_NARROW_ENTRIES)
 
 
+def _suits_descent(features: Matrix, sizes: Integers, settings: Settings) -> bool:
+    if not is_sparse(features) or settings.tol or settings.strategy == "exact":
+        return False
+    is_wide = features.shape[1] > WIDE_COLUMNS and 2 * sizes.mean() > ONE_QP_SPARSE_ROWS
+    return bool(is_wide and features.nnz * _largest_pair(sizes) / sizes.sum() <= _MOST_DESCENT_ENTRIES)
+
+
 def _shares_kernel(features: Matrix, sizes: Integers, settings: Settings) -> bool:
     most_rows = min(_PAIR_ROWS + _PAIR_ROWS_PER_COLUMN * features.shape[1], _MOST_PAIR_ROWS)
-    if is_sparse(features) and settings.kernel == "linear":
-        most_rows = _SPARSE_PAIR_ROWS
     is_small = _largest_pair(sizes) <= most_rows and sizes.max() * sizes.sum() <= _MOST_BAND_VALUES
     return bool(len(sizes) > 2 and settings.fit_intercept and is_small)
 
@@ -84,16 +95,29 @@ def _by_narrow_solver(
     rows = np.require(
         dense(features), float, ["C", "W", "A"]
     )  # The one kind that the solver is compiled for.
-    members = [np.flatnonzero(classes == code) for code in range(len(sizes))]
     points = np.zeros((math.comb(len(sizes), 2), rows.shape[1] + 1))
     progress, tol, total = Progress(settings.progress), settings.tol or DEFAULT_TOL, 0.0
-    for point, (negatives, positives) in zip(points, itertools.combinations(members, 2), strict=True):
+    for point, (negatives, positives) in zip(points, _pairs(classes, len(sizes)), strict=True):
         progress("Fitting pairs of classes")
         objective = narrow.solve(rows, negatives, positives, cost, bool(settings.fit_intercept), tol, point)
         if objective == narrow.UNSOLVED:
             return None
         total += objective
     return _as_fit(LinearModel(np.asfortranarray(points[:, :-1]), points[:, -1].copy()), total)
+
+
+def _by_descent(
+    features: Matrix, classes: Integers, sizes: Integers, cost: float, settings: Settings
+) -> GridFit:
+    progress = Progress(settings.progress)
+    solver, fits = PairSolver(features, settings.fit_intercept, progress), []
+    for negatives, positives in _pairs(classes, len(sizes)):
+        progress("Fitting pairs of classes")
+        fits.append(solver.solve(negatives, positives, cost))
+    columns, weights, intercepts, objectives = zip(*fits, strict=True)
+    return _as_fit(
+        linear_model(scatter(weights, columns, features.shape[1]), np.array(intercepts)), sum(objectives)
+    )
 
 
 def _by_shared_kernel(
@@ -116,6 +140,11 @@ def _by_shared_kernel(
         return _as_fit(linear_model(theta @ rows, fits.intercepts), total)
     used = np.flatnonzero(np.bincount(theta.indices))
     return _as_fit(gaussian_model(rows[used], theta[:, used], fits.intercepts, sigma2), total)
+
+
+def _pairs(classes: Integers, n_classes: int) -> Iterator[tuple[Integers, Integers]]:
+    """The rows of each pair's two classes."""
+    return itertools.combinations([(classes == code).nonzero()[0] for code in range(n_classes)], 2)
 
 
 def _as_fit(model: Model, objective: float) -> GridFit:

@@ -25,11 +25,11 @@ _MOST_NARROW_ROWS = 32_768
 # Up to this many narrow rows, an SVM is solved exactly by either solver.
 _EXACT_NARROW_ROWS = 16_384
 # On wide sparse rows, coordinate descent is the quicker for one SVM from here on.
-_ONE_QP_SPARSE_ROWS = 100
+ONE_QP_SPARSE_ROWS = 100
 # The multiplications that a Gram matrix may take: a fraction of a second.
 _GRAM_PRODUCTS = 1 << 35
 # Sparse rows with more columns are nearly orthogonal.
-_WIDE_COLUMNS = 1000
+WIDE_COLUMNS = 1000
 # A sparse matrix this small is quicker to work on when dense.
 _SMALL_MATRIX_VALUES = 100_000
 # A grid with more weights than this keeps θ instead, if that is smaller.
@@ -96,11 +96,11 @@ class LinearSpace(Space):
             return min(math.isqrt(_MANY_QP_PRODUCTS // n_columns), _MOST_NARROW_ROWS)
         if not is_sparse(self.features):
             return min(max(math.isqrt(_GRAM_PRODUCTS // n_columns), PAPER_ROWS), GRAM_ROWS)
-        if n_columns <= _WIDE_COLUMNS or self.settings.strategy == "exact":
+        if n_columns <= WIDE_COLUMNS or self.settings.strategy == "exact":
             return GRAM_ROWS
         # Many nearly orthogonal rows sit on a kink, and coordinate descent is at its best.
         if self.supervised:
-            return _ONE_QP_SPARSE_ROWS if self._is_one_qp else PAPER_ROWS
+            return ONE_QP_SPARSE_ROWS if self._is_one_qp else PAPER_ROWS
         return GRAM_ROWS // 2
 
     def _newton_is_quicker(self) -> bool:

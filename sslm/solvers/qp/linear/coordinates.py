@@ -6,133 +6,189 @@ augmented Lagrangian: the constant column is its penalty, and b its multiplier.
 
 from __future__ import annotations
 
-import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sslm.solvers.compiling import lean
+from sslm.solvers.compiling import ZERO, inner, lean, merged
 from sslm.solvers.interface import Floats, Integers
-from sslm.solvers.qp.levels import HI, LO, MID
-from sslm.solvers.qp.linear.design import Design
+from sslm.solvers.qp.levels import HI, LO, MID, UNBOUNDED
+from sslm.solvers.qp.linear.design import SLICE_ENTRIES, Design
 from sslm.solvers.qp.linear.entries import Entries, add_row, look_ahead, value
-from sslm.solvers.qp.linear.iterate import Iterate, balanced, row_gap, stepped, violation
+from sslm.solvers.qp.linear.iterate import (
+    BALANCE_ROUNDING,
+    Iterate,
+    balancing_shift,
+    row_gap,
+    stepped,
+    violation,
+)
 from sslm.solvers.qp.linear.prefetch import prefetch
+from sslm.solvers.vectors import add_row as add_vector
+from sslm.solvers.vectors import dot
 
 # A row's numbers stand together, so that a visit in random order waits for memory once.
 _ROW = np.dtype([(name, float) for name in ("theta", "z", "violation", "curvature", "hi", "mid", "lo")])
 _TALLY = np.dtype(
     [
+        ("n_rows", np.int64),  # those that are still swept, at the front of the list
+        ("work", np.int64),  # rows read
+        ("random", np.int64),  # the last number of Park and Miller's generator
+        ("reach", float),
         ("worst", float),  # the greatest violation met
         ("gap", float),  # the duality gap of the rows met
         ("mass", float),  # Σ|θ| over all rows
+        ("excess", float),  # Σθ
         ("kink_rows", float),
         ("kink_play", float),  # how far the kink rows' θ can move in all, whichever the direction
+        ("boost", float),  # of the steps in b
+        ("drift", float),  # how far b has moved since it last turned
         ("added", float),  # the weight of the coupled rows added to the point: see Design.take_off_offset
         ("offset_value", float),  # Design.offset_value, kept up to date
         ("offset_norm", float),  # ‖offset‖²
     ]
 )
-# What Python spends on a sweep, in entries read.
-_SWEEP_OVERHEAD = 10_000
+SOLVED, STRAYED, PAUSED = range(3)
+"""How sweeps end. They have strayed if b has moved so far that the rows set aside may be wrong by now."""
+# What a sweep takes from the work allowed, beside its rows. It ends a crawl on a few rows.
+_SWEEP_ENTRIES = 10_000
 # A violation below this share of the tolerance is not worth a step.
 _IGNORED_SHARE = 0.02
 # A row is set aside once z is further from its kink than this share of the worst violation.
 _KEPT_SHARE = 0.5
 _ROWS_AHEAD = 4
+_RANDOM_FACTOR, _RANDOM_MODULUS = 48271, 2**31 - 1
 
 
-def descend(
-    iterate: Iterate,
-    levels: Floats,
-    reach: float,
-    tol: float,
-    gap: float,
-    work_limit: float,
-    rng: np.random.Generator,
-) -> None:
+class Descent(NamedTuple):
+    """What the sweeps read of a design, and their own arrays."""
+
+    matrix: Entries
+    overlaps: Floats
+    offset: Floats
+    scale: float
+    row_size: int
+    table: Any
+    tally: Any
+    levels: Floats  # these two are filled by `gather`
+    gathered: Floats
+
+    @classmethod
+    def of(cls, design: Design, seed: int) -> Descent:
+        n_rows, tally = len(design.rows), np.zeros(1, _TALLY)
+        tally["random"] = 1 + seed % (_RANDOM_MODULUS - 1)
+        tally["offset_norm"] = design.offset @ design.offset if design.matrix.n_coupled else 0.0
+        read = design.matrix, design.overlaps, design.offset, design.scale, design.row_size
+        return cls(*read, np.empty(n_rows, _ROW), tally, np.empty((3, n_rows)), np.empty((3, n_rows)))
+
+
+def descend(iterate: Iterate, levels: Floats, reach: float, tol: float, gap: float, work_limit: int) -> None:
     """Sweep the rows within `reach` of a kink until none is `tol` off and their relative gap is `gap`.
 
     The sweeps also end when the work reaches its limit.
     """
-    design = iterate.design
+    design, theta = iterate.design, iterate.theta
     rows = iterate.within(reach, design.rows, iterate.values, levels)
-    table = np.empty(len(design.rows), _ROW)
-    _fill_table(rows, iterate.theta, levels, design.diagonal, table)
-    multiplier = _Multiplier(iterate, levels, table, tol)
-    tally = np.zeros(1, _TALLY)
-    tally["offset_norm"] = design.offset @ design.offset if design.matrix.n_coupled else 0.0
-    tally["mass"] = np.abs(iterate.theta).sum()
-    worst = 0.0
-    while design.work < work_limit:
-        rows = rows[: _keep_and_shuffle(rows, table, -_KEPT_SHARE * worst, rng.random(len(rows)))]
-        totals = _sweep(iterate, rows, table, tally, _IGNORED_SHARE * min(tol, worst))
-        shift = multiplier.step(rows, totals, reach)
-        worst = max(float(totals["worst"]), 2 * abs(shift))
-        if worst <= tol and (totals["gap"] / gap <= totals["mass"] or worst <= _IGNORED_SHARE**2 * tol):
-            iterate.balance(rows, table["z"][rows], levels, tol)
-            return
-        if 2 * abs(shift) > reach or abs(multiplier.drift) > 10 * reach:
-            return  # The rows that were set aside may be wrong by now.
-        reach = min(reach, max(2 * worst, 4 * tol))
-
-
-class _Multiplier:
-    """Moves b after each sweep, so as to bring Σθ to 0."""
-
-    def __init__(self, iterate: Iterate, levels: Floats, table: Any, tol: float) -> None:
-        self.iterate, self.levels, self.table, self.tol = iterate, levels, table, tol
-        self.penalty = iterate.design.matrix.bias**2
-        self.rounding = iterate.rounding()
-        self.excess = float(iterate.theta.sum())
-        self.intercept = iterate.intercept
-        self.boost = 1.0
-        self.drift = 0.0
-        """How far b has moved since it last turned."""
-
-    def step(self, rows: Integers, totals: Any, reach: float) -> float:
-        """Shift b, and return by how much."""
-        if not self.penalty:
-            return 0.0
-        # The constant column has moved b in proportion to Σθ.
-        before = self.excess
-        self.excess += (self.iterate.intercept - self.intercept) / self.penalty
-        if abs(self.excess - before) < 0.1 * abs(before):
-            # Where Σθ hardly answers to b, as under a strong coupling, b must take longer and longer steps.
-            self.boost *= 1.5
-        elif self.excess * before <= 0:
-            self.boost = 1.0
-        shift = min(max(self.boost * self.penalty * self.excess, -1.0), 1.0)
-        kink_response = min(totals["kink_rows"] * abs(shift) / self.iterate.design.scale, totals["kink_play"])
-        if abs(self.excess) > max(self.rounding, kink_response):
-            shift = self._long_enough(shift, rows, reach)
-        self.iterate.shift(shift)
-        self.intercept = self.iterate.intercept
-        self.drift = self.drift + shift if self.drift * shift > 0 else shift
-        return shift
-
-    def _long_enough(self, shift: float, rows: Integers, reach: float) -> float:
-        """The shift, or a longer one if it would move too few rows to matter."""
-        least = max(2 * abs(shift), 0.01 * self.tol)
-        own = self.iterate.theta[rows], self.table["z"][rows], self.levels.take(rows, axis=1)
-        needed, _ = balanced(*own, self.excess, self.iterate.design.scale, least, reach)
-        return shift if abs(needed) == least else 0.5 * needed
-
-
-def _sweep(iterate: Iterate, rows: Integers, table: Any, tally: Any, least: float) -> Any:
-    design: Design = iterate.design
-    totals = tally[0]
-    for name in ("worst", "gap", "kink_rows", "kink_play", "added"):
-        totals[name] = 0.0
-    totals["offset_value"] = design.offset_value(iterate.point)
-    for part in design.slices(len(rows)):
-        _visit(design.matrix, rows[part], design.overlaps, table, iterate.theta, iterate.point, least, tally)
-    design.take_off_offset(iterate.point, totals["added"])
-    design.work += math.ceil(_SWEEP_OVERHEAD / design.row_size)
-    return totals
+    descent = Descent.of(design, seed=design.work)
+    begin(
+        descent, rows, theta, levels, design.diagonal, min(reach, UNBOUNDED), theta.sum(), np.abs(theta).sum()
+    )
+    ending = PAUSED
+    while ending == PAUSED and design.work < work_limit:
+        design.on_slice()
+        allowed = min(work_limit - design.work, SLICE_ENTRIES // design.row_size + 1)
+        ending = sweep(descent, rows, theta, iterate.point, tol, min(gap, UNBOUNDED), allowed)
+        design.work += int(descent.tally["work"][0])
+    if ending == SOLVED:
+        rows = rows[: descent.tally["n_rows"][0]]
+        iterate.balance(rows, descent.table["z"][rows], levels, tol)
 
 
 @lean
+def begin(
+    descent: Descent,
+    rows: Integers,
+    theta: Floats,
+    levels: Floats,
+    diagonal: Floats,
+    reach: float,
+    excess: float,
+    mass: float,
+) -> None:
+    for row in rows:
+        own = descent.table[row]
+        own["theta"], own["curvature"], own["violation"] = theta[row], diagonal[row], 1.0
+        own["hi"], own["mid"], own["lo"] = levels[HI, row], levels[MID, row], levels[LO, row]
+    totals = descent.tally[0]
+    totals["n_rows"], totals["reach"], totals["excess"], totals["mass"] = len(rows), reach, excess, mass
+    totals["worst"], totals["boost"], totals["drift"] = 0.0, 1.0, 0.0
+
+
+@lean
+def sweep(
+    descent: Descent, rows: Integers, theta: Floats, point: Floats, tol: float, gap: float, work: int
+) -> int:
+    """Sweep until the rows pass, or b strays, or this many have been read. Return which."""
+    totals, n_columns = descent.tally[0], len(descent.offset)
+    totals["work"] = 0
+    while totals["work"] < work:
+        _keep_and_shuffle(descent, rows)
+        kept = rows[: totals["n_rows"]]
+        totals["work"] += len(kept) + _SWEEP_ENTRIES // descent.row_size + 1
+        least, excess = _IGNORED_SHARE * min(tol, totals["worst"]), totals["excess"]
+        totals["worst"] = totals["gap"] = totals["kink_rows"] = totals["kink_play"] = totals["added"] = 0.0
+        if descent.matrix.n_coupled:
+            totals["offset_value"] = dot(descent.offset, point[1], n_columns)
+        _visit(descent.matrix, kept, descent.overlaps, descent.table, theta, point, least, descent.tally)
+        if descent.matrix.n_coupled:
+            add_vector(-totals["added"], descent.offset, point[1], ZERO, n_columns)
+        shift = _shift_intercept(descent, kept, point, excess, tol) if descent.matrix.bias else 0.0
+        worst = totals["worst"] = max(totals["worst"], 2 * abs(shift))
+        if worst <= tol and (totals["gap"] / gap <= totals["mass"] or worst <= _IGNORED_SHARE**2 * tol):
+            return SOLVED
+        if 2 * abs(shift) > totals["reach"] or abs(totals["drift"]) > 10 * totals["reach"]:
+            return STRAYED
+        totals["reach"] = min(totals["reach"], max(2 * worst, 4 * tol))
+    return PAUSED
+
+
+@inner
+def _shift_intercept(descent: Descent, rows: Integers, point: Floats, before: float, tol: float) -> float:
+    """Move b, the multiplier of Σθ = 0, after a sweep that began with Σθ = `before`. Return by how much."""
+    totals = descent.tally[0]
+    excess = totals["excess"]
+    if abs(excess - before) < 0.1 * abs(before):
+        # Where Σθ hardly answers to b, as under a strong coupling, b must take longer and longer steps.
+        totals["boost"] *= 1.5
+    elif excess * before <= 0:
+        totals["boost"] = 1.0
+    shift = min(max(totals["boost"] * descent.matrix.bias**2 * excess, -1.0), 1.0)
+    kink_response = min(totals["kink_rows"] * abs(shift) / descent.scale, totals["kink_play"])
+    if abs(excess) > max(BALANCE_ROUNDING * totals["mass"], kink_response):
+        # That shift would move too few rows to matter.
+        theta, values, moved = gather(descent, rows)
+        least = max(2 * abs(shift), 0.01 * tol)
+        needed, _ = balancing_shift(
+            theta, values, descent.levels, excess, descent.scale, least, totals["reach"], moved
+        )
+        shift = shift if abs(needed) == least else 0.5 * needed
+    point[0, -1] += shift / descent.matrix.bias
+    totals["drift"] = totals["drift"] + shift if totals["drift"] * shift > 0 else shift
+    return shift
+
+
+@inner
+def gather(descent: Descent, rows: Integers) -> tuple[Floats, Floats, Floats]:
+    """These rows' θ and z, and a spare array. Their levels go to the front of `descent.levels`."""
+    gathered, levels, n_rows = descent.gathered, descent.levels, len(rows)
+    for i in range(n_rows):
+        own = descent.table[rows[i]]
+        gathered[0, i], gathered[1, i] = own["theta"], own["z"]
+        levels[HI, i], levels[MID, i], levels[LO, i] = own["hi"], own["mid"], own["lo"]
+    return gathered[0, :n_rows], gathered[1, :n_rows], gathered[2, :n_rows]
+
+
+@inner
 def _visit(
     matrix: Entries,
     rows: Integers,
@@ -161,6 +217,7 @@ def _visit(
             moved = stepped(theta, z, 1.0 / own["curvature"], hi, mid, lo)
             change = moved - theta
             totals["mass"] += abs(moved) - abs(theta)
+            totals["excess"] += change
             own["theta"] = all_theta[row] = theta = moved
             add_row(matrix, row, change, point)
             z += change * own["curvature"]
@@ -173,23 +230,17 @@ def _visit(
         totals["kink_play"] += play
 
 
-@lean
-def _fill_table(rows: Integers, theta: Floats, levels: Floats, diagonal: Floats, table: Any) -> None:
-    for row in rows:
-        own = table[row]
-        own["theta"], own["curvature"], own["violation"] = theta[row], diagonal[row], 1.0
-        own["hi"], own["mid"], own["lo"] = levels[HI, row], levels[MID, row], levels[LO, row]
-
-
-@lean
-def _keep_and_shuffle(rows: Integers, table: Any, threshold: float, uniforms: Floats) -> int:
-    """Move the rows whose violation is above `threshold` to the front, in random order. Count them."""
-    count = 0
-    for position in range(len(rows)):
+@merged
+def _keep_and_shuffle(descent: Descent, rows: Integers) -> None:
+    """Move the rows that are still near a kink to the front, in random order."""
+    totals, count = descent.tally[0], 0
+    for position in range(totals["n_rows"]):
         row = rows[position]
         rows[count] = row
-        count += table[row]["violation"] > threshold
+        count += descent.table[row]["violation"] > -_KEPT_SHARE * totals["worst"]
+    totals["n_rows"], random = count, totals["random"]
     for position in range(1, count):
-        other = int(uniforms[position] * (position + 1))
+        random = random * _RANDOM_FACTOR % _RANDOM_MODULUS
+        other = random * (position + 1) >> 31
         rows[position], rows[other] = rows[other], rows[position]
-    return count
+    totals["random"] = random

@@ -19,7 +19,7 @@ from sslm.solvers.interface import Floats, Integers, Matrix
 from sslm.solvers.qp.linear import entries
 
 # Entries read between returns to Python, where Ctrl-C is heard.
-_SLICE_ENTRIES = 1 << 25
+SLICE_ENTRIES = 1 << 25
 # The constant column stands in for b. A long one makes the other columns move slowly, a short one b.
 _BIAS_SHARE = 0.03
 _CENTER_ROWS = 1000
@@ -123,7 +123,7 @@ class Design:
     def slices(self, n_rows: int) -> Iterator[slice]:
         """Cut a pass over this many rows into parts, between which Python can hear Ctrl-C."""
         self.work += n_rows
-        size = max(1, _SLICE_ENTRIES // self.row_size)
+        size = max(1, SLICE_ENTRIES // self.row_size)
         for start in range(0, n_rows, size):
             self.on_slice()
             yield slice(start, start + size)

@@ -12,6 +12,9 @@ from sslm.solvers.interface import Floats, Integers
 from sslm.solvers.qp.levels import HI, LO, MID, UNBOUNDED, greatest_value, least_value
 from sslm.solvers.qp.linear.design import Design
 
+BALANCE_ROUNDING = 3e-14
+"""How far from 0 rounding may leave Σθ, as a share of Σ|θ|."""
+
 
 @dataclass
 class Iterate:
@@ -50,19 +53,18 @@ class Iterate:
         _mark_near(rows, values, self.theta, levels, self.design.lengths, reach, near)
         return near.nonzero()[0]
 
-    def rounding(self) -> float:
-        """How far from 0 rounding may leave Σθ."""
-        return 3e-14 * float(np.abs(self.theta).sum())
-
     def is_balanced(self) -> bool:
-        return not self.design.matrix.bias or abs(self.theta.sum()) <= self.rounding()
+        return (
+            not self.design.matrix.bias
+            or abs(self.theta.sum()) <= BALANCE_ROUNDING * np.abs(self.theta).sum()
+        )
 
     def balance(self, rows: Integers, values: Floats, levels: Floats, tol: float) -> None:
         """Bring Σθ to 0, if those of these rows that are within `tol` of a kink can move that far."""
         if not self.is_balanced():
             own = self.theta[rows], values, levels.take(rows, axis=1)
-            _, theta = balanced(*own, self.theta.sum(), self.design.scale, tol / 64, tol)
-            if theta is not None:
+            theta = np.empty(len(rows))
+            if balancing_shift(*own, self.theta.sum(), self.design.scale, tol / 64, tol, theta)[1]:
                 self.move(rows, theta)
 
     def shift(self, change: float) -> None:
@@ -114,7 +116,7 @@ def row_gap(theta: float, z: float, hi: float, mid: float, lo: float) -> float:
     return first + larger((mid - lower) * (1.0 - z), (lo - lower) * (1.0 - z))
 
 
-@lean
+@inner
 def relative_gap(theta: Floats, values: Floats, levels: Floats) -> float:
     """The duality gap, as a share of Σ|θ|. An SVM's objective is between half of Σ|θ| and all of it."""
     gap = mass = 0.0
@@ -124,7 +126,7 @@ def relative_gap(theta: Floats, values: Floats, levels: Floats) -> float:
     return gap / mass if mass else 0.0
 
 
-@lean
+@inner
 def _fill_shifted(
     theta: Floats, values: Floats, levels: Floats, rate: float, shift: float, moved: Floats
 ) -> float:
@@ -138,18 +140,27 @@ def _fill_shifted(
     return change
 
 
-def balanced(
-    theta: Floats, values: Floats, levels: Floats, excess: float, scale: float, least: float, most: float
-) -> tuple[float, Floats | None]:
-    """Take `excess` off Σθ, from the rows that the smallest shift in b would move.
+@lean
+def balancing_shift(
+    theta: Floats,
+    values: Floats,
+    levels: Floats,
+    excess: float,
+    scale: float,
+    least: float,
+    most: float,
+    moved: Floats,
+) -> tuple[float, bool]:
+    """Take `excess` off Σθ, from the rows that the smallest shift in b would move, and write θ to `moved`.
 
-    Return that shift, to within a factor of two, and the new θ; or None if the shift would pass `most`.
+    Return that shift, to within a factor of two, and whether it is within `most`. If not, `moved` is void.
     """
     shift = math.copysign(least, excess)
-    moved = np.empty(len(theta))
     while abs(shift) <= min(most, 2.0):
         share = -_fill_shifted(theta, values, levels, 1 / scale, shift, moved) / excess
         if share >= 1 - 1e-9:
-            return shift, moved if share <= 1 + 1e-9 else theta + (moved - theta) / share
+            for i in range(len(theta) if share > 1 + 1e-9 else 0):
+                moved[i] = theta[i] + (moved[i] - theta[i]) / share
+            return shift, True
         shift *= 2
-    return shift, None
+    return shift, False

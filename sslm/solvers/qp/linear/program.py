@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sslm.errors import ConvergenceError
+from sslm.solvers.compiling import lean
 from sslm.solvers.interface import Floats, Matrix
 from sslm.solvers.qp.active_set.solver import WORST_TOLERANCE
 from sslm.solvers.qp.active_set.workspace import EPSILON
@@ -26,8 +27,8 @@ DEFAULT_TOL, DEFAULT_GAP = 1e-2, 1e-4
 # Or the violation is at most this.
 _EXACT = 1e-6
 # Small costs give a nearly flat z, which must still rank the rows: the violation is at most this share of
-# z's standard deviation, in a sample of rows.
-_DEVIATION_SHARE, _DEVIATION_ROWS = 0.03, 5000
+# z's standard deviation.
+_DEVIATION_SHARE = 0.03
 # With more columns, coordinate descent goes first. It gets about the work that Newton steps would need.
 _NEWTON_COLUMNS = 256
 _LEAST_DESCENT_PASSES, _MOST_DESCENT_PASSES, _DESCENT_ROUNDS = 15, 400, 20
@@ -37,6 +38,21 @@ _LEAST_PASS_ENTRIES = 100_000
 _LEAST_ROWS_TO_SAMPLE, _ROWS_PER_SAMPLED, _SAMPLED_PER_COLUMN = 10_000, 24, 40
 _SAMPLE_TOL, _LEAST_SCORE_SIZE = 0.2, 6.0
 _ROUND_LIMIT = 60
+
+
+@lean
+def allowed_by_default(violation: float, theta: Floats, values: Floats, levels: Floats) -> float:
+    """The violation that would do, for a solution that has this one."""
+    total = squares = 0.0
+    for value in values:
+        total += value - values[0]
+        squares += (value - values[0]) ** 2
+    deviation = max(squares / len(values) - (total / len(values)) ** 2, 0.0) ** 0.5
+    allowed = min(DEFAULT_TOL, _DEVIATION_SHARE * deviation)
+    gap = relative_gap(theta, values, levels)
+    if gap > 0:
+        allowed = min(allowed, violation * DEFAULT_GAP / gap)
+    return max(allowed, _EXACT)
 
 
 @dataclass
@@ -89,7 +105,6 @@ class LinearProgram:
         design, n_rows = self.design, len(self.design.rows)
         self._iterate = Iterate(design, np.zeros(n_rows), design.new_point(), np.zeros(n_rows))
         self._plan = _Plan(reach=np.inf, aim=0.5 * self.tol)
-        self._rng: np.random.Generator | None = None
         # The first QP on which coordinate descent is tried. Each time that it stalls, it waits longer.
         self._descend_from = 0 if design.n_columns > _NEWTON_COLUMNS else np.inf
         self._stalls = 0
@@ -133,10 +148,9 @@ class LinearProgram:
         plan = self._plan
         descends = self._count >= self._descend_from
         if descends and self.design.work < work_limit and turn < _DESCENT_ROUNDS:
-            self._rng = self._rng or np.random.default_rng(0)
             reach = max(plan.reach, plan.least_reach)
             gap = np.inf if self._tol_given or plan.aim <= _EXACT else DEFAULT_GAP
-            coordinates.descend(self._iterate, levels, reach, plan.aim, gap, work_limit, self._rng)
+            coordinates.descend(self._iterate, levels, reach, plan.aim, gap, work_limit)
             return
         if descends:
             self._descend_from = self._count + 4**self._stalls
@@ -185,17 +199,11 @@ class LinearProgram:
             # The middle is set by the two worst rows, and would take all the others off their kinks.
             shift = min(max(down, 0.0), up)
         np.add(iterate.values, shift, out=values)
-        allowed = self.tol if self._tol_given else self._allowed_by_default(violation, values, levels)
+        allowed = (
+            self.tol if self._tol_given else allowed_by_default(violation, iterate.theta, values, levels)
+        )
         # As in the small solver, rounding in Qθ may loosen the tolerance, up to a point.
         return shift, violation, max(allowed, min(rounding, WORST_TOLERANCE))
-
-    def _allowed_by_default(self, violation: float, values: Floats, levels: Floats) -> float:
-        sample = values[:: len(values) // _DEVIATION_ROWS + 1]
-        allowed = min(self.tol, _DEVIATION_SHARE * float(sample.std()))
-        gap = relative_gap(self._iterate.theta, values, levels)
-        if gap > 0:
-            allowed = min(allowed, violation * DEFAULT_GAP / gap)
-        return max(allowed, _EXACT)
 
     def _recouple(self, coupling: float) -> None:
         design, iterate = self.design, self._iterate

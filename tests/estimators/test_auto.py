@@ -65,7 +65,7 @@ def test_docstring_example():
     [
         ("wdbc", 10, None, 0.75),
         ("wdbc", 10, 0.2, 0.8),
-        ("ionosphere", 10, None, 0.75),
+        ("ionosphere", 10, None, 0.8),
         ("dna", 10, None, 0.9),
         ("digits_low_high", 100, None, 0.5),
         ("digits10", 30, None, 0.8),

@@ -136,7 +136,9 @@ def test_descent_ends_near_the_exact_fit(monkeypatch, n_classes, cost, fit_inter
 def test_pairs_that_crawl_are_finished():
     rows, classes = clusters(400, 2, 5)
     estimator = SVM(1000, kernel="gaussian")
-    with mock.patch.object(class_pairs, "_finish", wraps=class_pairs._finish) as finish:
+    with mock.patch.object(
+        class_pairs, "_solve_by_active_set", wraps=class_pairs._solve_by_active_set
+    ) as finish:
         found = estimator.fit(rows, classes).decision_function(rows)
     assert finish.called
     np.testing.assert_allclose(

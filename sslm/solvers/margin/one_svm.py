@@ -31,8 +31,11 @@ from sslm.solvers.stacking import gaussian_model, linear_model, scatter
 
 # With so few classes and rows, the general route takes under a millisecond.
 _FEW_CLASSES = 3
-# The narrow solver factors a matrix of columns × columns at each step, and copies a pair's rows.
-_MOST_NARROW_COLUMNS, _SQUARED_COLUMNS_PER_ROW, _MOST_NARROW_ENTRIES = 256, 22, 1 << 24
+# The narrow solver factors a matrix of columns × columns at each step, and copies a pair's rows. With fewer
+# rows to a column the active-set solver is the quicker, unless the columns are so few that its set-up counts.
+_MOST_NARROW_COLUMNS, _LEAST_ROWS_PER_COLUMN, _FEW_COLUMNS = 256, 6, 32
+_MOST_NARROW_ENTRIES = 1 << 24
+_STEPS_PER_ROW, _FEW_ROWS = 8, 130
 # Past these sizes of a pair, computing only the support vectors' rows of K is the quicker.
 _PAIR_ROWS, _PAIR_ROWS_PER_COLUMN, _MOST_PAIR_ROWS = 500, 6, 3000
 # One compiled call on a pair with more entries could hold off Ctrl-C.
@@ -71,7 +74,8 @@ def _largest_pair(sizes: Integers) -> int:
 
 def _is_narrow(features: Matrix, sizes: Integers) -> bool:
     n_rows, n_columns = 2 * sizes.mean(), features.shape[1]
-    most_columns = min(n_rows / 2, math.sqrt(_SQUARED_COLUMNS_PER_ROW * n_rows), _MOST_NARROW_COLUMNS)
+    most_columns = min(n_rows / _LEAST_ROWS_PER_COLUMN, _MOST_NARROW_COLUMNS)
+    most_columns = max(most_columns, min(n_rows / 3, _FEW_COLUMNS))
     n_copied = (sizes.sum() if is_sparse(features) else _largest_pair(sizes)) * n_columns
     return bool(n_columns <= most_columns and n_copied <= _MOST_NARROW_ENTRIES)
 
@@ -132,7 +136,10 @@ def _by_shared_kernel(
         return products(row_range(rows, left), row_range(rows, right))
 
     between: Any = linear if settings.kernel == "linear" else GaussianKernel(rows, sigma2).between
-    fits = solve_pairs(between, sizes, cost, settings.tol or DEFAULT_TOL, Progress(settings.progress))
+    # Pairwise steps crawl where a linear kernel has a rank far below its size.
+    is_singular = settings.kernel == "linear" and 2 * sizes.mean() > max(2 * rows.shape[1], _FEW_ROWS)
+    tol, steps_per_row = settings.tol or DEFAULT_TOL, 0 if is_singular else _STEPS_PER_ROW
+    fits = solve_pairs(between, sizes, cost, tol, steps_per_row, Progress(settings.progress))
     total = total_objective(fits, cost)
     theta = sparse.csr_matrix((fits.theta, fits.rows, fits.starts), (len(fits.intercepts), len(order)))
     theta.eliminate_zeros()

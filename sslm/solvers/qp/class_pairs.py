@@ -20,8 +20,8 @@ from sslm.solvers.vectors import copy
 
 # The rows of several small classes make one product, of about this many entries.
 _BAND_VALUES = 1 << 18
-# Steps that have not ended by then are crawling, and the active-set method finishes the pair.
-_STEPS_PER_ROW, _LEAST_STEPS = 8, 2000
+# A small pair gets the steps of this many more rows, since the active-set solver is slow to set up.
+_EXTRA_ROWS = 150
 # This many rows can be read column by column without leaving the processor's cache.
 _TRANSPOSED_ROWS = 32
 
@@ -55,9 +55,13 @@ def solve_pairs(
     sizes: Integers,
     cost: float,
     tol: float,
+    steps_per_row: int,
     progress: Callable[[str], None],
 ) -> PairFits:
-    """`between` gives a block of the kernel matrix, and `sizes` the number of rows in each class."""
+    """`between` gives a block of the kernel matrix, and `sizes` the number of rows in each class.
+
+    Steps that have not ended after about `steps_per_row` are crawling, and the active-set solver takes over.
+    """
     firsts, seconds = np.triu_indices(len(sizes), 1)
     pair_starts, starts = _starts(sizes[firsts] + sizes[seconds]), _starts(sizes)
     n_entries, most_rows = pair_starts[-1], np.sort(sizes)[-2:].sum()
@@ -79,10 +83,21 @@ def solve_pairs(
         pair, end = firsts.searchsorted([first, first + 1])
         while pair < end:
             pair = step_until_crawling(
-                own_rows, band_start, classes, first, seconds, pair, end, cost, tol, buffers, fits
+                own_rows,
+                band_start,
+                classes,
+                first,
+                seconds,
+                pair,
+                end,
+                cost,
+                tol,
+                steps_per_row,
+                buffers,
+                fits,
             )
             if pair < end:
-                _finish(pair, tol, buffers, fits)
+                _solve_by_active_set(pair, tol, buffers, fits)
                 pair += 1
     return fits
 
@@ -98,12 +113,12 @@ def _starts(sizes: Integers) -> Integers:
     return np.concatenate([[0], np.cumsum(sizes)])
 
 
-def _finish(pair: int, tol: float, buffers: _Buffers, fits: PairFits) -> None:
+def _solve_by_active_set(pair: int, tol: float, buffers: _Buffers, fits: PairFits) -> None:
+    """It starts afresh: where K is singular, unfinished steps are a worse start than none."""
     rows = slice(*fits.starts[pair : pair + 2])
     theta, field = fits.theta[rows], fits.field[rows]
     size = len(theta)
     program = ActiveSetProgram(buffers.q[: size**2].reshape(size, size), False, 0, 1, True, tol)
-    program.start_from(theta, field)
     fits.intercepts[pair] = program.solve(buffers.levels[: 3 * size].reshape(3, size), 0.0, 0, theta, field)
     field -= fits.intercepts[pair]
 
@@ -119,6 +134,7 @@ def step_until_crawling(
     end: int,
     cost: float,
     tol: float,
+    steps_per_row: int,
     buffers: _Buffers,
     fits: PairFits,
 ) -> int:
@@ -141,7 +157,7 @@ def step_until_crawling(
             levels[HI, i], levels[LO, i] = max(mid, 0.0), min(mid, 0.0)
         theta, field = fits.theta[start:stop], fits.field[start:stop]
         scratch = buffers.scratch[: 3 * size].reshape(3, size)
-        if not step_pairs(q, levels, theta, field, tol, _LEAST_STEPS + _STEPS_PER_ROW * size, scratch):
+        if not step_pairs(q, levels, theta, field, tol, steps_per_row * (size + _EXTRA_ROWS), scratch):
             break
         up, down = intercept_range(theta, field, levels, 0.0)
         fits.intercepts[pair], _ = intercept_and_violation(up, down, True)

@@ -11,6 +11,8 @@ auto_tasks.py describes the folder TABLES.
 
 from __future__ import annotations
 
+import functools
+import multiprocessing
 import time
 import tracemalloc
 from pathlib import Path
@@ -58,17 +60,16 @@ def suite(folder: Path) -> None:
 @main.command()
 @click.argument("folder", type=click.Path(exists=True, path_type=Path))
 @click.option("--balanced", is_flag=True, help="Weigh the classes equally, and compare balanced errors.")
-@click.option("--splits", default=8, help="At most this many for each table and number of labels.")
-def tables(folder: Path, balanced: bool, splits: int) -> None:
+@click.option("--repeats", default=3, help="Draw this many times the splits that the gate was fitted on.")
+def tables(folder: Path, balanced: bool, repeats: int) -> None:
     """Each method's error over logistic regression's, as a geometric mean over the tables."""
-    results = [
-        _compare(task, balanced)
-        for table in auto_tasks.read_tables(folder, left_out=True)
-        for task in auto_tasks.table_tasks(table)
-        if task.split < splits
-    ]
+    left_out = auto_tasks.read_tables(folder, left_out=True)
+    tasks = (task for table in left_out for task in auto_tasks.table_tasks(table, repeats))
+    with multiprocessing.Pool() as pool:
+        results = list(pool.imap(functools.partial(_compare, balanced=balanced), tasks, 4))
     means = pd.DataFrame(results).groupby(["kind", "labels", "table"]).mean()
-    errors = means.drop(columns="overconfidence")
+    # An error of 0 would have no logarithm, so it counts as one test row's.
+    errors = means.drop(columns="overconfidence").clip(lower=1 / auto_tasks.TEST_ROWS)
     logs = np.log(errors.div(errors.logistic, axis=0)).drop(columns="logistic")
     summary = np.exp(logs.groupby(["kind", "labels"]).mean())
     losses = (errors.auto - errors.logistic).groupby(["kind", "labels"])

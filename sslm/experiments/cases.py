@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sslm.datasets.builtin import Dataset
+from sslm.datasets.builtin import Dataset, Simulator
 from sslm.datasets.splits import Split
 from sslm.experiments.config.schema import Preprocessing
 from sslm.experiments.data import Data
@@ -99,6 +99,8 @@ class Case(ABC):
     def encode(self, split: Split, preprocessing: Preprocessing) -> tuple[Matrix, Matrix]:
         """The training and test rows as matrices, by an encoder fitted to the training rows."""
         numbers = self._as_numbers.get(preprocessing.categories)
+        if isinstance(self.data.rows, Simulator):
+            numbers = np.ascontiguousarray(split.data.frame, float)
         if numbers is None:
             training, test = split.training, split.test
         else:

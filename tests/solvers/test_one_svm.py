@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.svm import SVC
-from solver_samples import blobs, weighted_svm
+from solver_samples import blobs, fit, weighted_svm
 
 from sslm import SVM
 from sslm.solvers.margin import one_svm
@@ -159,3 +159,16 @@ def test_unlabelled_rows_are_only_scored():
     model = SVM().fit(rows, hidden)
     np.testing.assert_allclose(model.coef_, SVM().fit(rows[1::2], classes[1::2]).coef_)
     assert np.array_equal(model.transduction_[::2], model.predict(rows[::2]))
+
+
+@pytest.mark.parametrize("label", [-1.0, 1.0])
+def test_labels_of_one_class_give_a_constant(label):
+    """Tuning by estimated error may draw such a labelling."""
+    found = fit("svm", texts(200, 2)[0], np.full(200, label), {"C": 1})
+    assert found.training_scores == pytest.approx(label, abs=0.01)
+
+
+def test_the_narrow_solver_gives_up_a_tolerance_that_rounding_forbids():
+    rows, labels = blobs(0, 1000, 0)
+    sides = np.flatnonzero(labels < 0), np.flatnonzero(labels > 0)
+    assert narrow.solve(rows, *sides, 100.0, True, 1e-18, np.zeros(4)) == narrow.UNSOLVED

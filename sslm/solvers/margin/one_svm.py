@@ -1,7 +1,7 @@
 """Quick routes to an SVM with one cost, on two classes or on all the pairs of many.
 
 A space and its program take a tenth of a millisecond to set up, and share nothing between pairs. These routes
-go straight to a solver. Each gives None where it does not suit, and the general route is then taken.
+go straight to a solver. Where none suits, `fit_pairs` gives None, and the general route is taken.
 """
 
 from __future__ import annotations
@@ -35,6 +35,7 @@ _FEW_CLASSES = 3
 # rows to a column the active-set solver is the quicker, unless the columns are so few that its set-up counts.
 _MOST_NARROW_COLUMNS, _LEAST_ROWS_PER_COLUMN, _FEW_COLUMNS = 256, 6, 32
 _MOST_NARROW_ENTRIES = 1 << 24
+# Pairwise steps mostly end within this many. On so few rows they are worth trying on any kernel.
 _STEPS_PER_ROW, _FEW_ROWS = 8, 130
 # Past these sizes of a pair, computing only the support vectors' rows of K is the quicker.
 _PAIR_ROWS, _PAIR_ROWS_PER_COLUMN, _MOST_PAIR_ROWS = 500, 6, 3000
@@ -48,19 +49,19 @@ def fit_pairs(features: Matrix, classes: Integers, grid: Grid, settings: Setting
     """One model with a function for each pair of classes, and the sum of their objectives."""
     if len(grid["C"]) > 1 or settings.backend != "numba" or settings.strategy == "scalable":
         return None
-    cost, sizes = float(grid["C"][0]), np.bincount(classes)
+    cost, sizes = float(grid["C"][0]), np.bincount(classes, minlength=2)
     n_pair_rows = len(classes) * (len(sizes) - 1)
     is_linear = settings.kernel == "linear"
     descends = is_linear and _suits_descent(features, sizes, settings)
     is_tiny = n_pair_rows <= PAPER_ROWS and len(sizes) <= _FEW_CLASSES and not descends
     if is_tiny or not sizes.all():
         return None
-    # Uncompiled, many small QPs take less time than one with all their rows.
-    job_rows = max(_largest_pair(sizes), n_pair_rows // 4)
     if is_linear and rescaling_for(features, Costs(len(classes), [cost]), settings.fit_intercept):
         return None
     if descends:
         return _by_descent(features, classes, sizes, cost, settings)
+    # Uncompiled, many small QPs take less time than one with all their rows.
+    job_rows = max(_largest_pair(sizes), n_pair_rows // 4)
     if is_linear and _is_narrow(features, sizes) and is_worth_compiling(narrow.solve, job_rows):
         return _by_narrow_solver(features, classes, sizes, cost, settings)
     if _shares_kernel(features, sizes, settings) and is_worth_compiling(step_until_crawling, job_rows):
@@ -96,9 +97,8 @@ def _shares_kernel(features: Matrix, sizes: Integers, settings: Settings) -> boo
 def _by_narrow_solver(
     features: Matrix, classes: Integers, sizes: Integers, cost: float, settings: Settings
 ) -> GridFit | None:
-    rows = np.require(
-        dense(features), float, ["C", "W", "A"]
-    )  # The one kind that the solver is compiled for.
+    # The one kind of array that the solver is compiled for.
+    rows = np.require(dense(features), float, ["C", "W", "A"])
     points = np.zeros((math.comb(len(sizes), 2), rows.shape[1] + 1))
     progress, tol, total = Progress(settings.progress), settings.tol or DEFAULT_TOL, 0.0
     for point, (negatives, positives) in zip(points, _pairs(classes, len(sizes)), strict=True):
@@ -119,9 +119,8 @@ def _by_descent(
         progress("Fitting pairs of classes")
         fits.append(solver.solve(negatives, positives, cost))
     columns, weights, intercepts, objectives = zip(*fits, strict=True)
-    return _as_fit(
-        linear_model(scatter(weights, columns, features.shape[1]), np.array(intercepts)), sum(objectives)
-    )
+    model = linear_model(scatter(weights, columns, features.shape[1]), np.array(intercepts))
+    return _as_fit(model, sum(objectives))
 
 
 def _by_shared_kernel(

@@ -18,14 +18,20 @@ from sslm.solvers.qp.levels import (
     MID,
     UNBOUNDED,
     hinge_levels,
-    intercept_and_violation,
     intercept_range,
 )
 from sslm.solvers.qp.linear.coordinates import PAUSED, SOLVED, Descent, begin, gather, sweep
 from sslm.solvers.qp.linear.design import Design
 from sslm.solvers.qp.linear.entries import Entries, add_row, value
 from sslm.solvers.qp.linear.iterate import BALANCE_ROUNDING, balancing_shift
-from sslm.solvers.qp.linear.program import DEFAULT_GAP, DEFAULT_TOL, LinearProgram, allowed_by_default
+from sslm.solvers.qp.linear.program import (
+    DEFAULT_GAP,
+    DEFAULT_TOL,
+    LinearProgram,
+    allowed_by_default,
+    least_shift_and_violation,
+    next_aim,
+)
 
 _UNSOLVED = -1.0
 # Past these, descent has stalled. A pass is allowed more rows than it has, since `sweep` charges extra.
@@ -58,10 +64,8 @@ class PairSolver:
         self._arrays = _Arrays(
             np.empty(n_rows), np.empty((3, n_rows)), design.diagonal, design.rows, design.new_point()
         )
-        self._columns, self._weights = (
-            np.empty(design.n_columns + 1, np.int64),
-            np.empty(design.n_columns + 1),
-        )
+        self._columns = np.empty(design.n_columns + 1, np.int64)
+        self._weights = np.empty(design.n_columns + 1)
 
     def solve(self, negatives: Integers, positives: Integers, cost: float) -> PairFit:
         """The fit to the default tolerance of the large solver."""
@@ -115,7 +119,7 @@ def _solve(
             if violation <= allowed:
                 objective = objective_now
                 break
-            aim = max(min(0.5 * allowed, 0.7 * aim), 0.1 * aim)
+            aim = next_aim(aim, allowed)
         elif ending == SOLVED:
             aim *= 0.5
     intercept = point[0, -1] * descent.matrix.bias
@@ -151,10 +155,8 @@ def _check(descent: Descent, point: Floats, rows: Integers) -> tuple[float, floa
         descent.table[row]["z"] = value(matrix, row, point)
     theta, values, _ = gather(descent, rows)
     up, down = intercept_range(theta, values, levels, 0.0)
-    shift, violation = intercept_and_violation(up, down, matrix.bias > 0)
+    shift, violation = least_shift_and_violation(up, down, matrix.bias > 0)
     if matrix.bias:
-        if violation > 0:
-            shift = min(max(down, 0.0), up)  # as in LinearProgram._check
         point[0, -1] += shift / matrix.bias
     objective = 0.0
     for i in range(len(rows)):

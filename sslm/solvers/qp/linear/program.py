@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sslm.errors import ConvergenceError
-from sslm.solvers.compiling import lean
+from sslm.solvers.compiling import inner, lean
 from sslm.solvers.interface import Floats, Matrix
 from sslm.solvers.qp.active_set.solver import WORST_TOLERANCE
 from sslm.solvers.qp.active_set.workspace import EPSILON
@@ -55,6 +55,20 @@ def allowed_by_default(violation: float, theta: Floats, values: Floats, levels: 
     return max(allowed, _EXACT)
 
 
+@inner
+def next_aim(aim: float, allowed: float) -> float:
+    """After a round that did as it was asked, ask for more, but not for far more at once."""
+    wanted = min(0.5 * allowed, 0.7 * aim)
+    return max(wanted, 0.1 * aim, 0.1 * allowed)
+
+
+@inner
+def least_shift_and_violation(up: float, down: float, fit_intercept: bool) -> tuple[float, float]:
+    """For a rough solution, where the middle of b's range would take all rows but two off their kinks."""
+    shift, violation = intercept_and_violation(up, down, fit_intercept)
+    return min(max(down, 0.0), up) if violation > 0 and fit_intercept else shift, violation
+
+
 @dataclass
 class _Plan:
     """What the next round should do."""
@@ -67,9 +81,7 @@ class _Plan:
     def revise(self, violation: float, allowed: float, moved: float, is_balanced: bool) -> None:
         """Learn from a round that moved z this far, and failed the check."""
         if is_balanced and violation <= 4 * self.aim:
-            # The round did as it was asked. Ask for more, but not for far more at once.
-            wanted = min(0.5 * allowed, 0.7 * self.aim)
-            self.aim = max(wanted, 0.1 * self.aim, 0.1 * allowed)
+            self.aim = next_aim(self.aim, allowed)
         else:
             # Rows that were left out went wrong. Leave out fewer each time, and in the end none.
             self.least_reach = max(2 * self.least_reach, min(0.25 * violation, moved), 2 * self.aim)
@@ -194,10 +206,8 @@ class LinearProgram:
             iterate.recompute_point()
         iterate.values = design.values(design.rows, iterate.point)
         up, down = intercept_range(iterate.theta, iterate.values, levels, 0.0)
-        shift, violation = intercept_and_violation(up, down, self.fit_intercept)
-        if violation > 0 and self.fit_intercept and not self._tol_given:
-            # The middle is set by the two worst rows, and would take all the others off their kinks.
-            shift = min(max(down, 0.0), up)
+        rule = intercept_and_violation if self._tol_given else least_shift_and_violation
+        shift, violation = rule(up, down, self.fit_intercept)
         np.add(iterate.values, shift, out=values)
         allowed = (
             self.tol if self._tol_given else allowed_by_default(violation, iterate.theta, values, levels)

@@ -26,6 +26,8 @@ _ROUNDING = 3e-15
 # Rows are taken out of play once that leaves at most this share of them, and at least a few.
 _KEPT_SHARE, _LEAST_KEPT = 0.6, 16
 _ROUNDS, _STAGES = 16, 80
+# Ctrl-C is not heard during the call, so a fit that takes several times the usual work is given up.
+_PASSES, _PASS_ROWS = 60, 500
 
 
 @compiled
@@ -44,10 +46,12 @@ def solve(
     """
     examples, rows, system, fit = _workspace(features, negatives, positives, fit_intercept, point)
     scale = _center(examples)
+    fit.work_left[0] = _PASSES * (len(examples.labels) + len(point) ** 2 + _PASS_ROWS)
     stride = 1
     while len(examples.labels) >= stride * _SAMPLE_STRIDE * _SAMPLED_PER_COLUMN * (len(point) + 2):
         stride *= _SAMPLE_STRIDE
     rate = min(cost * stride, _GREATEST_FIRST_RATE / scale)
+    greatest_rate = tol / (_ROUNDING * scale)
     reach, caution = UNBOUNDED, 1.0
     for _ in range(_ROUNDS):
         count = load(examples, rows, stride, cost, reach)
@@ -55,7 +59,6 @@ def solve(
             write_margins(point, rows, count, rows.margins, fit.downhill)
             for k in range(len(point)):
                 fit.pull[k] = 0.0
-        greatest_rate = tol / (_ROUNDING * scale)
         rate = _narrow(examples, fit, rows, count, system, stride, cost, rate, greatest_rate, caution, tol)
         if stride > 1:
             stride //= _SAMPLE_STRIDE
@@ -65,6 +68,8 @@ def solve(
         if violation <= tol:
             point[-1] = intercept
             return _objective(examples, point, cost)
+        if fit.work_left[0] < 0:
+            break
         # Rows that were taken out of play went wrong. Take out fewer.
         reach, caution = 4.0 * violation, 4.0 * caution
         rate = min(rate, 3.0 * cost / min(violation, 1.0))
@@ -78,7 +83,7 @@ def _workspace(
     n_rows, width = len(negatives) + len(positives), len(point)
     # Odd, since a row length that is a power of two makes a column's entries evict each other.
     numbers, places = np.empty((width + 7, n_rows | 1)), np.empty((4, n_rows), np.uint64)
-    small, square = np.empty((6, width)), np.empty((2 * width, width))
+    small, square = np.empty((7, width)), np.empty((2 * width, width))
     members, labels = places[0], numbers[0, :n_rows]
     examples = Examples(features, members, labels, small[0, :-1], 1.0 * fit_intercept, numbers[1], numbers[2])
     for i in range(n_rows):
@@ -90,7 +95,7 @@ def _workspace(
         numbers[7:], places[1], numbers[3], numbers[4], numbers[5], places[2], numbers[6], places[3]
     )
     system = System(square[:width], square[width:], np.empty((2, width * BATCH_ROWS)), small[1], small[2])
-    return examples, rows, system, Fit(point, small[3], small[4], small[5])
+    return examples, rows, system, Fit(point, small[3], small[4], small[5], small[6])
 
 
 @inner
@@ -134,7 +139,7 @@ def _narrow(
             number == _SAMPLE_STAGES or outcome.n_curved <= _CURVED_PER_COLUMN * len(fit.point)
         ):
             break
-        if outcome.residual <= 0.25 * tol:
+        if outcome.residual <= 0.25 * tol or fit.work_left[0] < 0:
             break
         # Narrowing faster takes fewer stages, but more steps in each.
         growth = 5.0 if outcome.n_steps <= 1 else (2.3 if outcome.n_steps <= 3 else 1.5)

@@ -13,6 +13,9 @@ from sslm.solvers.qp.narrow.system import System, list_changes, solve_in_place, 
 from sslm.solvers.vectors import add_row, copy, dot, drain_rows
 
 _STEPS = 50
+# Factoring the system takes as long as reading a row for this many of its entries.
+_SQUARED_COLUMNS_PER_ROW = 8
+_SETTLED_SHARE = 1e-3
 # A line search ends when the slope has fallen to this share.
 _ROUGH = 0.1
 
@@ -22,6 +25,7 @@ class Fit(NamedTuple):
     pull: Floats  # Σ α·a. At the solution it equals the point, but is 0 in the place of b.
     downhill: Floats
     direction: Floats
+    work_left: Floats  # one number: rows that may yet be read
 
 
 class Outcome(NamedTuple):
@@ -42,11 +46,12 @@ def run_stage(
     while True:
         residual = _follow(fit, rows, count, cost, rate)
         # The last stage must settle. The others need only be nearer their solution than to the SVM's.
-        if n_steps == _STEPS or (n_steps > 0 and tol < residual and distance <= residual):
+        is_near_enough = n_steps > 0 and tol < residual and distance <= residual
+        if is_near_enough or n_steps == _STEPS or fit.work_left[0] < 0:
             break
         n_curved, n_changed = list_changes(system, rows, count, cost)
         update_sum(system, rows, n_changed)
-        if n_steps > 0 and distance < 1e-3 * tol:
+        if n_steps > 0 and distance < _SETTLED_SHARE * tol:
             break
         for k in range(len(fit.point)):
             fit.direction[k] = fit.downhill[k] / rate
@@ -55,6 +60,7 @@ def run_stage(
         moved += length * spread
         distance = max(length, math.sqrt(length)) * spread
         n_steps += 1
+        fit.work_left[0] -= count + len(fit.point) ** 2 / _SQUARED_COLUMNS_PER_ROW
     return Outcome(residual, moved, n_steps, n_curved)
 
 

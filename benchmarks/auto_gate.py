@@ -64,14 +64,8 @@ class Trial:
     baseline_error: float
 
     def without(self, expert: str) -> Trial:
-        kept = np.array(self.evidence.experts) != expert
-        evidence = replace(
-            self.evidence,
-            experts=tuple(name for name in self.evidence.experts if name != expert),
-            presence=self.evidence.presence[kept],
-            scores=self.evidence.scores[..., kept],
-        )
-        return replace(self, evidence=evidence, scores=self.scores[..., kept])
+        presence = self.evidence.presence * (np.array(self.evidence.experts) != expert)
+        return replace(self, evidence=replace(self.evidence, presence=presence))
 
 
 def run_experts(task: Task) -> Trial:

@@ -78,13 +78,13 @@ WHITENING_FLOOR = 0.02
 """Directions with a smaller share of the variance are not stretched further."""
 ISOLATION_IN_VIEW, ISOLATION_IN_PRIOR, ISOLATION_IN_EXTENSION = 0.05, 0.4, 0.1
 """The variance given to how isolated a row is, since one class is often the scattered one."""
-EXTENSION_KERNEL, EXTENSION_RIDGE = (2.0, 1.0, 1.0, 0.0), 0.4
-"""They carry pseudo-labels to new rows. A kernel weights x·y, exp(−d²), exp(−4d²) and exp(−16d²)."""
+EXTENSION_KERNEL, EXTENSION_RIDGE = (2.0, 1.0, 1.0), 0.4
+"""They carry pseudo-labels to new rows. A kernel weights x·y, exp(−d²) and exp(−4d²)."""
 
 # The neighbour graph.
 
 GRAPH_FADE = (500, 1000)
-"""In labels, to which its time is proportional. By then the narrow kernel does the same job."""
+"""In labels, to which its time is proportional. By then the kernel and the forest do the same job."""
 GRAPH_NEIGHBOURS, GRAPH_SHARPNESS = 8, 5
 """An edge weighs exp(−sharpness · d² / d² of the last neighbour), whatever the local density."""
 GRAPH_WHITENING = 0.15
@@ -101,9 +101,9 @@ RELEVANCE_FLOOR = 0.65
 """Over the root of the number of labels, this is added to a column's squared correlation with them."""
 AXES_VARIANCE, COLUMNS_VARIANCE = 0.3, 0.1
 """The prior variances that lie along the principal axes and along single columns. The noise's is 1."""
-LOGISTIC_FADE, NARROW_FADE = (80, 30), (500, 300)
-"""In labels, for logistic regression and the narrow kernel. With fewer they earn under 1%."""
-KERNELS = {"wide": (1.0, 1.0, 0.0, 0.0), "narrow": (0.0, 0.3, 1.0, 0.3)}
+LOGISTIC_FADE = (80, 30)
+"""In labels. It seldom gains, but it keeps `auto` level with logistic regression where that is the truth."""
+KERNEL = (1.0, 1.0, 0.0)
 KERNEL_RIDGE = 0.03
 """Small, for clean classes. Noisy ones are better served by the forest and logistic regression."""
 FOLDS = 4
@@ -114,7 +114,7 @@ FOREST_TREES = 64
 SPLIT_COLUMN_SHARE, MOST_SPLIT_COLUMNS = 0.3, 30
 """A split tries more columns than the usual square root, since few columns of a record matter."""
 BOOSTING_FADE = (2000, 1000)
-"""In labels. With fewer it adds nothing to the forest."""
+"""In labels. With fewer it adds nothing to the forest; with tens of thousands it can add much."""
 BOOSTING_ROUNDS, BOOSTING_RATE, ROWS_PER_BOOSTED_LEAF, MOST_BOOSTED_LEAVES = 60, 0.15, 100, 48
 
 # The blend.
@@ -131,3 +131,6 @@ MOST_EVIDENCE_ROWS = 100
 """The gate heeds held-out labels as the root of their number, up to here. Stacking does the rest."""
 CAUTION_ROWS = 2
 """Logits shrink by n / (n + this) with n labels, as the gate is too sure on tables that it has not seen."""
+CLASS_BOLDNESS, CALIBRATING_LABELS = 0.17, 10
+"""Logits grow by this times log(classes / 2), until each class has about this many labels. Holding out one of
+a class's two or three labels makes the experts look worse than they are."""

@@ -49,10 +49,9 @@ def fit_auto(
     """
     rng = np.random.default_rng(seed)
     panel = fit_panel(rows, rng, progress, class_shares)
-    n_labeled = np.count_nonzero(rows.classes >= 0)
-    caution = n_labeled / (n_labeled + constants.CAUTION_ROWS)
-    model = panel.blended(caution * ensemble_weights(panel.evidence, GATE))
-    held_out = caution * held_out_logits(panel.evidence, GATE)
+    sharpness = _sharpness(int(np.count_nonzero(rows.classes >= 0)), int(rows.classes.max()) + 1)
+    model = panel.blended(sharpness * ensemble_weights(panel.evidence, GATE))
+    held_out = sharpness * held_out_logits(panel.evidence, GATE)
     if class_weight is None and class_shares is None:
         return AutoFit(model, panel.held_out_rows, softmax(held_out))
 
@@ -69,3 +68,10 @@ def fit_auto(
         offsets -= np.log(softmax(logits).mean(axis=0))
     weights = replace(model.weights, intercept=model.weights.intercept + offsets)
     return AutoFit(replace(model, weights=weights), panel.held_out_rows, softmax(held_out + offsets))
+
+
+def _sharpness(n_labels: int, n_classes: int) -> float:
+    """A factor on the logits, for where the labels are too few to calibrate the probabilities."""
+    caution = n_labels / (n_labels + constants.CAUTION_ROWS)
+    scarcity = 1 / (1 + (n_labels / n_classes / constants.CALIBRATING_LABELS) ** 2)
+    return caution * (1 + constants.CLASS_BOLDNESS * scarcity * float(np.log(n_classes / 2)))

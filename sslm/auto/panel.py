@@ -106,9 +106,9 @@ def fit_panel(
         progress("Spreading labels between neighbours")
         fitted["graph"] = diffusion(points, targets, spectrum)
     first = slice(constants.KERNEL_ROWS)
-    for name, mix in constants.KERNELS.items():
-        if presence.get(name, 1):
-            fitted[name] = experts.kernel_ridge(known[first], targets[first], landmarks, mix, progress)
+    fitted["kernel"] = experts.kernel_ridge(
+        known[first], targets[first], landmarks, constants.KERNEL, progress
+    )
     if presence["relevant_axes"]:
         fitted["relevant_axes"] = relevant_axes(known, targets, spectrum)
     fitted["label_shares"] = experts.label_shares(targets)
@@ -139,7 +139,6 @@ def _presence(n_labeled: int, n_points: int, n_classes: int, embedding: Embeddin
         * _fade(n_classes, constants.PSEUDO_LABEL_CLASS_FADE),
         "graph": _fade(n_labeled, constants.GRAPH_FADE),
         "relevant_axes": _fade(n_labeled, constants.RELEVANCE_FADE),
-        "narrow": _fade(n_labeled, constants.NARROW_FADE),
         # Topics leave out most of what sparse columns say, and this expert alone reads those.
         "logistic": 1.0 if isinstance(embedding, Topics) else _fade(n_labeled, constants.LOGISTIC_FADE),
         "boosting": _fade(n_labeled, constants.BOOSTING_FADE),

@@ -11,8 +11,10 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import NearestNeighbors
 
 from sslm.auto import constants, experts, trees
+from sslm.auto.embedding import fit_spectrum
 from sslm.auto.fit import fit_auto
 from sslm.auto.geometry import nearest, one_hot
+from sslm.auto.relevance import relevant_axes
 from sslm.auto.rows import TrainingRows
 
 
@@ -143,3 +145,28 @@ def test_many_sparse_labels_with_a_lone_class(monkeypatch):
     found = fit(X, truth, len(truth))
     assert np.array_equal(found.model.scores(X).argmax(axis=1)[:400], truth[:400])
     assert found.held_out.shape[1] == 3
+
+
+def test_many_classes_with_three_labels_each_are_not_too_unsure():
+    rng, truth = np.random.default_rng(0), np.arange(900) % 30
+    X = 0.9 * rng.standard_normal((30, 20))[truth] + rng.standard_normal((900, 20))
+    chances = fit(X[:500], truth[:500], 90).model.probabilities(X[500:])
+    assert chances.max(axis=1).mean() == pytest.approx(
+        np.mean(chances.argmax(axis=1) == truth[500:]), abs=0.1
+    )
+
+
+def test_relevant_axes_are_the_gaussian_process_that_they_claim():
+    """The prior is written out in full here, from the rows' covariance."""
+    rng = np.random.default_rng(0)
+    points = rng.standard_normal((300, 5)) @ rng.standard_normal((5, 5)) / 7
+    known, targets = points[:16], one_hot((points[:16, 0] > 0).astype(int), 2)
+    part = relevant_axes(known, targets, fit_spectrum(points, rng)).part
+    covariance = np.cov(points.T, bias=True)
+    relevance = np.corrcoef(known.T, targets[:, 1])[-1, :-1] ** 2 + constants.RELEVANCE_FLOOR / 4
+    scales = np.sqrt(relevance / (2 * relevance @ covariance.diagonal()))
+    scaled = covariance * np.outer(scales, scales)
+    prior = constants.AXES_VARIANCE * scaled / (scaled**2).sum() + constants.COLUMNS_VARIANCE * np.eye(5)
+    kernel = (points * scales) @ prior @ (known * scales).T + constants.INTERCEPT_VARIANCE
+    model = KernelRidge(alpha=1, kernel="precomputed").fit(kernel[:16], targets - targets.mean(axis=0))
+    assert points @ part.point + part.intercept == pytest.approx(model.predict(kernel), abs=1e-6)

@@ -55,7 +55,8 @@ class LinearSpace(Space):
         self._rescaling = rescaling_for(self._first(self.n_fitted), costs, settings.fit_intercept)
         if self._rescaling:
             self.features = self._rescaling.apply(features)
-        self._is_one_qp = self.supervised and costs is not None and len(costs.labeled) == 1
+        self._is_one_point = costs is not None and len(costs.labeled) == len(costs.unlabeled) == 1
+        self._is_one_qp = self.supervised and self._is_one_point
         self._mean = _mean(self.features) if settings.fit_intercept and not self.supervised else None
 
     def _fast_program(self, n_rows: int, n_coupled: int, n_slots: int) -> Program:
@@ -102,7 +103,7 @@ class LinearSpace(Space):
         # Many nearly orthogonal rows sit on a kink, and coordinate descent is at its best.
         if self.supervised:
             return ONE_QP_SPARSE_ROWS if self._is_one_qp else PAPER_ROWS
-        return GRAM_ROWS // 2
+        return PAPER_ROWS if self._is_one_point else GRAM_ROWS // 2
 
     def _newton_is_quicker(self) -> bool:
         """Than the active-set solver, which is slow to start and gains only over many similar QPs."""

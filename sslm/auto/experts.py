@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.linalg import cho_solve, solve_triangular
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
@@ -20,6 +20,7 @@ from sslm.auto.geometry import gaussians
 from sslm.auto.model import Neighbours, Trees, Weights
 from sslm.auto.pseudolabels import PseudoLabels
 from sslm.auto.rows import assign_folds
+from sslm.auto.views import cholesky_root
 from sslm.solvers.blocks import row_blocks
 from sslm.solvers.distances import is_sparse, squared_distances
 from sslm.solvers.interface import Floats, Integers, Matrix
@@ -63,7 +64,7 @@ def extend(
     kernel += np.outer(centred.astype(np.float32), scaled.astype(np.float32))
     chances = np.vstack([targets, labels.probabilities[len(targets) :]])
     shares = chances.mean(axis=0)
-    root = _root(kernel, constants.EXTENSION_RIDGE)
+    root = cholesky_root(kernel, constants.EXTENSION_RIDGE)
     coefficients = cho_solve((root, True), (chances - shares).astype(np.float32)).astype(float)
     slopes = scaled @ coefficients
     part = _weights(coefficients, landmarks, constants.EXTENSION_KERNEL)
@@ -86,7 +87,7 @@ def kernel_ridge(
     """
     used = landmarks[: len(points)]
     centred = targets - targets.mean(axis=0)
-    root = _root(_mixed(used, used, squared_distances(used, used), mix), _JITTER)
+    root = cholesky_root(_mixed(used, used, squared_distances(used, used), mix), _JITTER)
     gram, moments = np.zeros_like(root), np.zeros((len(used), targets.shape[1]))
     # Backwards, so that the block that remains is that of the held-out rows.
     for block in reversed(list(row_blocks(len(points), 1, constants.HELD_OUT_ROWS))):
@@ -96,7 +97,7 @@ def kernel_ridge(
         features /= noise
         gram += features @ features.T
         moments += features @ (centred[block] / noise[:, None])
-    factor = _root(gram, 1)
+    factor = cholesky_root(gram, 1)
     solution = cho_solve((factor, True), moments)
     residuals = centred[block] - noise[:, None] * (features.T @ solution)
     whitened = solve_triangular(factor, features, lower=True, overwrite_b=True, check_finite=False)
@@ -146,15 +147,8 @@ def logistic(rows: Matrix, classes: Integers, progress: Callable[[str], None]) -
     return Expert(Weights(intercept - by_shares, row=slopes), held_out - by_shares)
 
 
-def _root(matrix: Floats, ridge: float) -> Floats:
-    """The lower Cholesky factor of matrix + ridge · I."""
-    shifted = matrix.copy()
-    shifted.flat[:: len(matrix) + 1] += ridge
-    return cholesky(shifted.T, lower=True, overwrite_a=True, check_finite=False)
-
-
 def _mixed(points: Matrix, landmarks: Matrix, squares: Matrix, mix: Sequence[float]) -> Floats:
-    kernel = (mix[0] * points) @ landmarks.T if mix[0] else np.zeros_like(squares)
+    kernel = (mix[0] * points) @ landmarks.T
     kernel += constants.INTERCEPT_VARIANCE
     for weight, gaussian in zip(np.trim_zeros(mix[1:], "b"), gaussians(squares), strict=False):
         kernel += weight * gaussian

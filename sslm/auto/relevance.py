@@ -2,7 +2,7 @@
 
 Unlabelled rows tell which columns are correlated, and correlated columns tend to say the same of a class. So
 the prior favours the principal axes, after each column is scaled by how well it follows the labels. This is a
-smooth form of supervised principal components (Bair, Hastie, Paul and Tibshirani 2006).
+smooth form of supervised principal components.
 """
 
 from __future__ import annotations

@@ -54,7 +54,7 @@ def make_views(points: Floats, squares: Floats, isolated: Floats, spectrum: Spec
 
     broad = _sharpened(_normalized(np.exp(-squares)))
     broad += _linear(_joined((linear, 0.5), (leading, 0.5), (isolation, constants.ISOLATION_IN_PRIOR)))
-    broad = _root(_normalized(broad))
+    broad = cholesky_root(_normalized(broad), _JITTER)
     growth = (len(points) / constants.SMOOTHER_ROWS) ** constants.SMOOTHER_GROWTH
     ridges = {name: ridge * growth for name, ridge in constants.VIEW_RIDGES.items()}
     linear = _narrowed(_joined((linear, 1), (isolation, constants.ISOLATION_IN_VIEW)))
@@ -67,6 +67,13 @@ def make_views(points: Floats, squares: Floats, isolated: Floats, spectrum: Spec
         "whitened": View(broad, whitened, constants.WHITENED_COHERENCE_WEIGHT),
         "shared": View(_half_sharpened(shared), _linear_smoother(shared, ridges["shared"])),
     }
+
+
+def cholesky_root(matrix: Floats, ridge: float) -> Floats:
+    """The lower Cholesky factor of matrix + ridge · I."""
+    shifted = matrix.copy()
+    shifted.flat[:: len(matrix) + 1] += ridge
+    return cholesky(shifted.T, lower=True, overwrite_a=True, check_finite=False)
 
 
 def inverse(kernel: Floats, ridge: float) -> Floats:
@@ -93,22 +100,16 @@ def _linear_smoother(columns: Floats, ridge: float) -> Smoother:
     return lambda values: (values @ columns @ solved.T - values * leverages) / (1 - leverages)
 
 
-def _root(kernel: Floats) -> Floats:
-    """Columns whose linear kernel is nearly this one, which is overwritten."""
-    kernel.flat[:: len(kernel) + 1] += _JITTER
-    return cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
-
-
 def _narrowed(columns: Floats) -> Floats:
     """Columns with nearly the same linear kernel, and no more of them than rows."""
-    return columns if columns.shape[1] <= len(columns) else _root(_linear(columns))
+    return columns if columns.shape[1] <= len(columns) else cholesky_root(_linear(columns), _JITTER)
 
 
 def _half_sharpened(columns: Floats) -> Floats:
     """Columns whose linear kernel is the mean of these ones' and its `_sharpened`."""
     squares = columns.T @ columns
     squares *= len(columns) / (np.vdot(squares, squares) + _TINY)
-    return columns @ _root((squares + np.eye(len(squares), dtype=squares.dtype)) / 2)
+    return columns @ cholesky_root(squares / 2, 1 / 2 + _JITTER)
 
 
 def _weighted(columns: Floats, weights: Floats) -> Floats:

@@ -104,7 +104,7 @@ def _by_narrow_solver(
     for point, (negatives, positives) in zip(points, _pairs(classes, len(sizes)), strict=True):
         progress("Fitting pairs of classes")
         objective = narrow.solve(rows, negatives, positives, cost, bool(settings.fit_intercept), tol, point)
-        if objective == narrow.UNSOLVED:
+        if objective == narrow.UNSOLVED or not math.isfinite(objective):
             return None
         total += objective
     return _as_fit(LinearModel(np.asfortranarray(points[:, :-1]), points[:, -1].copy()), total)

@@ -150,9 +150,8 @@ def step_until_crawling(
         _assemble(own_rows, classes.starts[second] - first_column, classes, first, second, q)
         for i in range(size):
             is_negative = i < n_negative
-            fits.rows[start + i] = i + (
-                classes.starts[first] if is_negative else classes.starts[second] - n_negative
-            )
+            offset = classes.starts[first] if is_negative else classes.starts[second] - n_negative
+            fits.rows[start + i] = offset + i
             mid = levels[MID, i] = -cost if is_negative else cost
             levels[HI, i], levels[LO, i] = max(mid, 0.0), min(mid, 0.0)
         theta, field = fits.theta[start:stop], fits.field[start:stop]
@@ -170,13 +169,13 @@ def _assemble(own_rows: Floats, column: int, classes: _Classes, first: int, seco
     """Write a pair's matrix. The second class's columns of `own_rows` begin at `column`."""
     n_first = len(own_rows)
     n_second = len(q) - n_first
+    first_block = classes.blocks[classes.block_starts[first] :]
+    second_block = classes.blocks[classes.block_starts[second] :]
     for i in range(n_first):
-        copy(classes.blocks[classes.block_starts[first] + i * n_first :], q[i], n_first)
+        copy(first_block[i * n_first :], q[i], n_first)
         copy(own_rows[i, column:], q[i, n_first:], n_second)
     for j in range(n_second):
-        copy(
-            classes.blocks[classes.block_starts[second] + j * n_second :], q[n_first + j, n_first:], n_second
-        )
+        copy(second_block[j * n_second :], q[n_first + j, n_first:], n_second)
     for top in range(0, n_first, _TRANSPOSED_ROWS):
         for j in span(n_first, len(q)):
             for i in span(top, min(top + _TRANSPOSED_ROWS, n_first)):

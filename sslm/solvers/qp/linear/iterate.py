@@ -54,10 +54,8 @@ class Iterate:
         return near.nonzero()[0]
 
     def is_balanced(self) -> bool:
-        return (
-            not self.design.matrix.bias
-            or abs(self.theta.sum()) <= BALANCE_ROUNDING * np.abs(self.theta).sum()
-        )
+        rounding = BALANCE_ROUNDING * np.abs(self.theta).sum()
+        return not self.design.matrix.bias or abs(self.theta.sum()) <= rounding
 
     def balance(self, rows: Integers, values: Floats, levels: Floats, tol: float) -> None:
         """Bring Σθ to 0, if those of these rows that are within `tol` of a kink can move that far."""
@@ -159,8 +157,9 @@ def balancing_shift(
     while abs(shift) <= min(most, 2.0):
         share = -_fill_shifted(theta, values, levels, 1 / scale, shift, moved) / excess
         if share >= 1 - 1e-9:
-            for i in range(len(theta) if share > 1 + 1e-9 else 0):
-                moved[i] = theta[i] + (moved[i] - theta[i]) / share
+            if share > 1 + 1e-9:
+                for i in range(len(theta)):
+                    moved[i] = theta[i] + (moved[i] - theta[i]) / share
             return shift, True
         shift *= 2
     return shift, False

@@ -25,6 +25,11 @@ _GREATEST_FIRST_RATE = 500.0
 _ROUNDING = 3e-15
 # Rows are taken out of play once that leaves at most this share of them, and at least a few.
 _KEPT_SHARE, _LEAST_KEPT = 0.6, 16
+# The rate's growth after a stage of one step, of two or three, and of more. Growing faster takes fewer
+# stages, but more steps in each.
+_GROWTHS = 5.0, 2.3, 1.5
+# The stages aim below the tolerance, so that the check passes.
+_INNER_SHARE = 0.25
 _ROUNDS, _STAGES = 16, 80
 # Ctrl-C is not heard during the call, so a fit that takes several times the usual work is given up.
 _PASSES, _PASS_ROWS = 60, 500
@@ -81,21 +86,46 @@ def _workspace(
     features: Floats, negatives: Integers, positives: Integers, fit_intercept: bool, point: Floats
 ) -> tuple[Examples, InPlay, System, Fit]:
     n_rows, width = len(negatives) + len(positives), len(point)
-    # Odd, since a row length that is a power of two makes a column's entries evict each other.
-    numbers, places = np.empty((width + 7, n_rows | 1)), np.empty((4, n_rows), np.uint64)
-    small, square = np.empty((7, width)), np.empty((2 * width, width))
-    members, labels = places[0], numbers[0, :n_rows]
-    examples = Examples(features, members, labels, small[0, :-1], 1.0 * fit_intercept, numbers[1], numbers[2])
+    examples = Examples(
+        features,
+        members=np.empty(n_rows, np.uint64),
+        labels=np.empty(n_rows),
+        center=np.empty(width - 1),
+        bias=1.0 * fit_intercept,
+        alpha=np.empty(n_rows),
+        margins=np.empty(n_rows),
+    )
     for i in range(n_rows):
         is_negative = i < len(negatives)
-        members[i] = negatives[i] if is_negative else positives[i - len(negatives)]
-        labels[i] = -1.0 if is_negative else 1.0
+        examples.members[i] = negatives[i] if is_negative else positives[i - len(negatives)]
+        examples.labels[i] = -1.0 if is_negative else 1.0
         examples.alpha[i] = examples.margins[i] = 0.0
     rows = InPlay(
-        numbers[7:], places[1], numbers[3], numbers[4], numbers[5], places[2], numbers[6], places[3]
+        # Odd, since a row length that is a power of two makes a column's entries evict each other.
+        columns=np.empty((width, n_rows | 1)),
+        positions=np.empty(n_rows, np.uint64),
+        margins=np.empty(n_rows),
+        alpha=np.empty(n_rows),
+        anchor=np.empty(n_rows),
+        curved=np.empty(n_rows, np.uint64),
+        change=np.empty(n_rows),
+        chosen=np.empty(n_rows, np.uint64),
     )
-    system = System(square[:width], square[width:], np.empty((2, width * BATCH_ROWS)), small[1], small[2])
-    return examples, rows, system, Fit(point, small[3], small[4], small[5], small[6])
+    system = System(
+        squares=np.empty((width, width)),
+        upper=np.empty((width, width)),
+        batches=np.empty((2, width * BATCH_ROWS)),
+        ones=np.empty(width),
+        column=np.empty(width),
+    )
+    fit = Fit(
+        point,
+        pull=np.empty(width),
+        downhill=np.empty(width),
+        direction=np.empty(width),
+        work_left=np.empty(1),
+    )
+    return examples, rows, system, fit
 
 
 @inner
@@ -134,16 +164,12 @@ def _narrow(
     A sampled row stands for `stride` rows, and so costs that much more. Return the last rate.
     """
     for number in range(_STAGES):
-        outcome = run_stage(fit, rows, count, system, cost * stride, rate, 0.25 * tol)
-        if stride > 1 and (
-            number == _SAMPLE_STAGES or outcome.n_curved <= _CURVED_PER_COLUMN * len(fit.point)
-        ):
+        outcome = run_stage(fit, rows, count, system, cost * stride, rate, _INNER_SHARE * tol)
+        has_told_all = number == _SAMPLE_STAGES or outcome.n_curved <= _CURVED_PER_COLUMN * len(fit.point)
+        is_solved = outcome.residual <= _INNER_SHARE * tol
+        if is_solved or (stride > 1 and has_told_all) or fit.work_left[0] < 0:
             break
-        if outcome.residual <= 0.25 * tol or fit.work_left[0] < 0:
-            break
-        # Narrowing faster takes fewer stages, but more steps in each.
-        growth = 5.0 if outcome.n_steps <= 1 else (2.3 if outcome.n_steps <= 3 else 1.5)
-        rate = min(growth * rate, greatest_rate)
+        rate = min(_GROWTHS[min(outcome.n_steps // 2, 2)] * rate, greatest_rate)
         if stride == 1:
             n_near = choose_near(rows, count, cost, caution * max(outcome.moved, 4.0 * outcome.residual))
             if _LEAST_KEPT <= n_near <= _KEPT_SHARE * count:

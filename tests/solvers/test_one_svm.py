@@ -172,3 +172,13 @@ def test_the_narrow_solver_gives_up_a_tolerance_that_rounding_forbids():
     rows, labels = blobs(0, 1000, 0)
     sides = np.flatnonzero(labels < 0), np.flatnonzero(labels > 0)
     assert narrow.solve(rows, *sides, 100.0, True, 1e-18, np.zeros(4)) == narrow.UNSOLVED
+
+
+@pytest.mark.filterwarnings("ignore::sslm.estimators.checks.OneClassWarning")
+def test_the_objective_counts_the_losses_of_rows_that_repeat():
+    rows, classes = clusters(300, 40, 4)
+    rows = rows[np.random.default_rng(0).integers(5, size=300)]
+    estimator = SVM(0.001)
+    assert estimator.fit(rows, classes).objective_ == pytest.approx(
+        general_fit(SVM(0.001), rows, classes).objective_
+    )

@@ -31,3 +31,11 @@ def test_steps_over_all_rows_agree_with_libsvm_even_where_they_crawl(cost):
     found = fit("svm", rows, labels, {"C": cost}, kernel="gaussian")
     # LIBSVM keeps its kernel in single precision.
     np.testing.assert_allclose(found.model.scores(rows)[0], expected, atol=2e-5 * max(cost, 1))
+
+
+def test_rows_that_nearly_coincide_are_solved_though_their_factor_stalls():
+    rng = np.random.default_rng(6)
+    rows, labels = 30 * rng.normal(size=(6000, 1)), np.where(rng.random(6000) < 0.02, 1.0, -1.0)
+    expected = SVC(gamma=1).fit(rows, labels).decision_function(rows)
+    found = fit("svm", rows, labels, {"C": 1}, kernel="gaussian")
+    np.testing.assert_allclose(found.training_scores[0], expected, atol=0.01)

@@ -29,8 +29,9 @@ _TRANSPOSED_ROWS = 32
 class PairFits(NamedTuple):
     """For the pairs (0, 1), (0, 2), ..., (1, 2), ... in turn. A pair's second class is the positive one."""
 
-    starts: Integers  # where each pair's rows begin in the next three arrays
+    starts: Integers  # where each pair's rows begin in the next four arrays
     rows: Integers
+    labels: Floats
     theta: Floats
     field: Floats  # Kθ
     intercepts: Floats
@@ -65,8 +66,8 @@ def solve_pairs(
     firsts, seconds = np.triu_indices(len(sizes), 1)
     pair_starts, starts = _starts(sizes[firsts] + sizes[seconds]), _starts(sizes)
     n_entries, most_rows = pair_starts[-1], np.sort(sizes)[-2:].sum()
-    theta, field = np.zeros((2, n_entries))
-    fits = PairFits(pair_starts, np.empty(n_entries, np.int64), theta, field, np.empty(len(firsts)))
+    labels, theta, field = np.zeros((3, n_entries))
+    fits = PairFits(pair_starts, np.empty(n_entries, np.int64), labels, theta, field, np.empty(len(firsts)))
     classes = _Classes(starts, np.empty(sizes @ sizes), _starts(sizes**2))
     buffers = _Buffers(np.empty(most_rows**2), *np.empty((2, 3 * most_rows)))
     band_start = starts[-1]
@@ -103,9 +104,9 @@ def solve_pairs(
 
 
 def total_objective(fits: PairFits, cost: float) -> float:
-    """The sum of the pairs' objectives. A row with a loss has a θ, whose sign is its label."""
+    """The sum of the pairs' objectives."""
     values = fits.field + np.repeat(fits.intercepts, np.diff(fits.starts))
-    losses = np.maximum(1 - np.sign(fits.theta) * values, 0) * (fits.theta != 0)
+    losses = np.maximum(1 - fits.labels * values, 0)
     return float(0.5 * fits.theta @ fits.field + cost * losses.sum())
 
 
@@ -152,7 +153,8 @@ def step_until_crawling(
             is_negative = i < n_negative
             offset = classes.starts[first] if is_negative else classes.starts[second] - n_negative
             fits.rows[start + i] = offset + i
-            mid = levels[MID, i] = -cost if is_negative else cost
+            fits.labels[start + i] = -1.0 if is_negative else 1.0
+            mid = levels[MID, i] = cost * fits.labels[start + i]
             levels[HI, i], levels[LO, i] = max(mid, 0.0), min(mid, 0.0)
         theta, field = fits.theta[start:stop], fits.field[start:stop]
         scratch = buffers.scratch[: 3 * size].reshape(3, size)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from sslm.errors import ConvergenceError
 from sslm.solvers.compiling import lean
 from sslm.solvers.interface import Floats, Integers
 from sslm.solvers.kernels import GaussianKernel
@@ -13,7 +14,7 @@ from sslm.solvers.vectors import copy
 
 # The active-set method factors the kink rows, which takes too long past this many.
 FACTORED_ROWS = 1000
-_LEAST_STEPS_PER_ROW = 3
+_LEAST_STEPS_PER_ROW, _STALLED_STEPS_PER_ROW = 3, 100
 _MOST_SPARE_ROWS = 2000
 # This many rows can be read column by column without leaving the processor's cache.
 _TRANSPOSED_ROWS = 128
@@ -29,6 +30,8 @@ class Block:
         self.kernel = kernel
         self.q = np.empty((0, 0)) if whole is None else whole
         self.rows = np.arange(len(self.q))
+        self.has_stalled = False
+        """Whether the active-set method has failed on it, as where many rows nearly coincide."""
 
     def include(self, wanted: np.ndarray) -> None:
         """Put the rows marked as `wanted` in the places of those that are not, and in new places."""
@@ -65,10 +68,14 @@ class Block:
         """A better θ for the working set. The arrays cover all the rows, and `field` is Qθ.
 
         Given a `rough_tol`, pairwise steps go first, down to that. If they crawl, the active-set method
-        solves to `tol`.
+        solves to `tol`. Once that has stalled, the steps go on alone.
         """
         size = len(self.rows)
         theta, field, levels = theta[self.rows], field[self.rows], levels.take(self.rows, axis=1)
+        if self.has_stalled:
+            steps = min(_STALLED_STEPS_PER_ROW * size, _SLICE_ENTRIES // size)
+            step_pairs(self.q, levels, theta, field, rough_tol or tol, steps, np.empty((3, size)))
+            return theta
         if fit_intercept and rough_tol:
             # They get about as long as the active-set method would need to factor the kink rows.
             steps = _LEAST_STEPS_PER_ROW * size + _count_kink_rows(theta, levels) ** 3 // (2 * size)
@@ -78,7 +85,12 @@ class Block:
                 return theta
         program = ActiveSetProgram(self.q[:size, :size], False, 0, 1, fit_intercept, tol)
         program.start_from(theta, field)
-        program.solve(levels, 0.0, 0, theta, field)
+        try:
+            program.solve(levels, 0.0, 0, theta, field)
+        except ConvergenceError:
+            if not fit_intercept:
+                raise
+            self.has_stalled = True
         return theta
 
 

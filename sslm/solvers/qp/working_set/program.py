@@ -68,7 +68,7 @@ class WorkingSetProgram:
         crowded_tol: float | None = None,
         cache_bytes: int | None = None,
     ) -> None:
-        """`crowded_tol` replaces `tol` where the kink rows are too many to factor, and digits are slow."""
+        """`crowded_tol` replaces `tol` where the kink rows cannot be factored, and digits are slow."""
         self.kernel = kernel
         self.n_coupled = n_coupled
         self.fit_intercept = fit_intercept
@@ -111,7 +111,8 @@ class WorkingSetProgram:
         for turn in range(_ROUND_LIMIT):
             field = self._q_times_theta(coupling)
             check = _check(self.theta, field, levels, self.fit_intercept)
-            tol = self.tol if np.count_nonzero(check.on_kink) <= FACTORED_ROWS else self.crowded_tol
+            can_factor = np.count_nonzero(check.on_kink) <= FACTORED_ROWS and not self.block.has_stalled
+            tol = self.tol if can_factor else self.crowded_tol
             if check.violation <= tol:
                 return check.intercept
             self._status = f"violation {check.violation:.1g}, stopping at {tol:g}"

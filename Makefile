@@ -1,10 +1,10 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/.ready
 # The shipped configs whose results `make reference` writes again.
 RUNS ?= $(notdir $(wildcard results/reference/*))
 
-.PHONY: tables table3 test lint reference test-oldest
+.PHONY: tables table3 test lint reference
 
 tables: $(READY)
 	@$(BIN)/sslm run configs/table1.yaml
@@ -32,14 +32,7 @@ reference: $(READY)
 	done
 	rm -r results/.refresh
 
-# The tests, with every dependency at the lower bound that pyproject.toml declares.
-test-oldest:
-	$(PYTHON) -m venv --clear .venv-oldest
-	sed -n 's/^    "\(.*\)>=\([^,]*\).*",$$/\1==\2/p' pyproject.toml > .venv-oldest/oldest.txt
-	.venv-oldest/bin/pip install --quiet --constraint .venv-oldest/oldest.txt --editable '.[test]'
-	.venv-oldest/bin/pytest --numprocesses auto --maxprocesses 4
-
-$(READY): pyproject.toml
-	$(PYTHON) -m venv .venv
+$(READY): pyproject.toml .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --editable '.[test,lint]'
 	@touch $@

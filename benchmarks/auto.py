@@ -9,8 +9,6 @@ python benchmarks/auto.py million           a million rows, with few labels and 
 auto_tasks.py describes the folder TABLES.
 """
 
-from __future__ import annotations
-
 import functools
 import multiprocessing
 import time
@@ -65,7 +63,7 @@ def tables(folder: Path, balanced: bool, repeats: int) -> None:
     """Each method's error over logistic regression's, as a geometric mean over the tables."""
     left_out = auto_tasks.read_tables(folder, left_out=True)
     tasks = (task for table in left_out for task in auto_tasks.table_tasks(table, repeats))
-    with multiprocessing.Pool() as pool:
+    with multiprocessing.Pool(initializer=threadpool_limits, initargs=[1]) as pool:
         results = list(pool.imap(functools.partial(_compare, balanced=balanced), tasks, 4))
     means = pd.DataFrame(results).groupby(["kind", "labels", "table"]).mean()
     # An error of 0 would have no logarithm, so it counts as one test row's.

@@ -7,8 +7,6 @@ python benchmarks/auto_gate.py ablate CACHE         drop each expert and sign, a
 TABLES is a folder as auto_tasks.py describes. Its left-out tables are never read here.
 """
 
-from __future__ import annotations
-
 import multiprocessing
 import pickle
 from collections.abc import Sequence

@@ -4,8 +4,6 @@ A folder of tables holds NAME.csv for each row of its index.csv, whose columns a
 `records` (whether the rows are people or businesses) and `left_out` (whether no choice may rest on it).
 """
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The problems of the sweep: drawn from a seed over what users vary, or read from a user's own files."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

@@ -6,8 +6,6 @@
 `million` fits and predicts a large file of generated customers, and interrupts those commands.
 """
 
-from __future__ import annotations
-
 import argparse
 import os
 import signal

@@ -3,8 +3,6 @@
 python benchmarks/estimators.py
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

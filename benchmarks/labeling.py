@@ -6,8 +6,6 @@ DATA is a built-in data set's name, or a CSV file whose last column holds a labe
 of the rows, up to 1,500, are kept apart to compare ways of choosing on. `--loops 1 wdbc dna` takes seconds.
 """
 
-from __future__ import annotations
-
 import argparse
 import pickle
 import warnings

@@ -6,8 +6,6 @@ SVC's side forms the deformed kernel from its textbook formula: once for each gr
 would, and once for each smoothness, as a careful script would. Both sides score the test rows.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from measure import timed
 from sklearn.datasets import load_digits, make_moons

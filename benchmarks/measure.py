@@ -1,14 +1,12 @@
 """What the benchmarks share: CPU timing, the data, and one way to print a comparison."""
 
-from __future__ import annotations
-
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,8 +18,6 @@ from sslm.solvers.interface import Floats, Grid, GridFit, Matrix, Problem, Setti
 from sslm.solvers.qp.program import never_postpone_compiling
 
 never_postpone_compiling()
-
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -76,7 +72,7 @@ class Comparison:
         return line
 
 
-def timed(work: Callable[[], _Result], least_seconds: float = 0.1) -> tuple[float, _Result]:
+def timed[Result](work: Callable[[], Result], least_seconds: float = 0.1) -> tuple[float, Result]:
     """The least CPU time of as many calls as fill `least_seconds`, and the result."""
     times: list[float] = []
     while not times or sum(times) < least_seconds:

@@ -6,8 +6,6 @@ Both back ends skip the grid points that must repeat another. A whole grid takes
 the QPs of a run are counted, and cvxopt is timed on a random sample of them.
 """
 
-from __future__ import annotations
-
 import itertools
 import tempfile
 import time

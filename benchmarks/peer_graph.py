@@ -5,8 +5,6 @@ kernel: both are tried where the full one fits in memory, and the faster one sta
 score new rows, so all errors are those on the unlabelled rows.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from functools import partial

@@ -4,8 +4,6 @@ A fit has C = 1. A grid has the default 11 values of C, which SVC fits one by on
 grid stops at C = 10: past that LIBSVM takes minutes. Objectives are the primal's, from each side's scores.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

@@ -8,8 +8,6 @@ Neither peer has a free intercept, and that matters more to the error than the l
 with its default free b, and with `fit_intercept=False`. SVMlin appends a constant column, as we then do too.
 """
 
-from __future__ import annotations
-
 import ctypes
 import os
 from collections.abc import Iterator

@@ -4,8 +4,6 @@ Each line gives the mean CPU time of both sides over the same splits, their rati
 test errors (ours first) with the mean difference and its standard error, and the objectives if they compare.
 """
 
-from __future__ import annotations
-
 import importlib
 import os
 from pathlib import Path

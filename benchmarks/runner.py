@@ -3,8 +3,6 @@
 python benchmarks/runner.py [--replications N] [PART...]
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

@@ -9,8 +9,6 @@ Methods run with the estimators' default costs. Each of the first two parts' fit
 that the peak memory, which includes the data and the interpreter, is its own.
 """
 
-from __future__ import annotations
-
 import multiprocessing
 import os
 import resource

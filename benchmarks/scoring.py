@@ -4,8 +4,6 @@ For each data set of Table 2: the whole replication, what all the further metric
 scikit-learn's functions for them would add. Then one SSVM grid, with its drawing, encoding and scoring.
 """
 
-from __future__ import annotations
-
 import sys
 import time
 from unittest import mock

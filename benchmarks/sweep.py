@@ -5,8 +5,6 @@ columns, classes, noise, C and kernel. Each line gives both sides' CPU time on o
 and both test errors. The worst lines come first. Every side runs at its own default tolerance.
 """
 
-from __future__ import annotations
-
 import os
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")

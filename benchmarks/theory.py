@@ -7,8 +7,6 @@ rows, computing errors and bounds, the journal, the files and the table. Start-u
 The workers must be forked, as on Linux.
 """
 
-from __future__ import annotations
-
 import argparse
 import io
 import multiprocessing

@@ -5,8 +5,6 @@ grids; the target is 0.7 or less. Cross-validation's, with its final fit, is set
 for each fold; the target is 1 or less.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from functools import partial

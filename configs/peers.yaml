@@ -17,4 +17,4 @@ methods:
     takes_unlabeled: true
     params:
       estimator: {estimator: sklearn.linear_model.LogisticRegression, params: {max_iter: 1000}}
-    grid: {threshold: [0.75, 0.9], estimator__C: [0.1, 1]}
+    grid: {threshold: [0.75, 0.9], estimator__alpha: [10, 1]}

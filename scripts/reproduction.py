@@ -3,8 +3,6 @@
 Each table stands in its page between `<!-- NAME -->` and `<!-- end -->`.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Tells a listener what a long fit is doing, and says nothing of a short one."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Callable

@@ -3,8 +3,6 @@
 Importing this loads no library: a method's module, and so numba, loads when it is first fitted.
 """
 
-from __future__ import annotations
-
 import math
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping

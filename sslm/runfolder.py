@@ -19,8 +19,6 @@ Each metric that was recorded is a column of both CSV files. It is empty where a
 Those files hold no times, so that the same run gives the same bytes; `times.csv` does, and is optional.
 """
 
-from __future__ import annotations
-
 import io
 import json
 import math

@@ -3,8 +3,6 @@
 Each part lists its kinds in a `stored.py` of its own. Its keys are the format's names, and never change.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import pkgutil
 from collections.abc import Mapping

@@ -4,8 +4,6 @@ A few labels cannot tell which expert is best, so a gate that was fitted on many
 weights from what kind of table this is. Stacking then moves them as far as the held-out labels warrant.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

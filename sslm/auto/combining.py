@@ -4,8 +4,6 @@ A block's evidence is how far it moves each class's probability from the average
 weights that are judged on held-out labels.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,10 +1,7 @@
 """Maps encoded rows to points whose distances are meaningful. No label is used."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,7 +45,7 @@ class Topics:
         return (unit_rows(projected.astype(float)) - self.center) * self.scale
 
 
-Embedding: TypeAlias = Warp | Topics
+type Embedding = Warp | Topics
 
 
 @dataclass(frozen=True)

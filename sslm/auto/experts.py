@@ -3,8 +3,6 @@
 All experts see the labelled rows in one order, and hold out the first `constants.HELD_OUT_ROWS` of them.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -129,7 +127,7 @@ def logistic(rows: Matrix, classes: Integers, progress: Callable[[str], None]) -
     rows = rows[:, used]
     # The penalty is a typical entry's square, so that it suits tf-idf weights as it does standard scores.
     entries = rows.data if is_sparse(rows) else np.ones(1)
-    model = LogisticRegression(C=(len(entries) + 1) / (entries @ entries + 1), tol=1e-3)
+    model = LogisticRegression(alpha=(entries @ entries + 1) / (len(entries) + 1), tol=1e-3)
     for number, out in enumerate(folds):
         progress(f"Fitting the linear model: {number + 1} of {len(folds)}")
         with warnings.catch_warnings():

@@ -1,7 +1,5 @@
 """Fits `auto`: a panel of experts, blended into one model. docs/choosing.md tells how it works."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal

@@ -1,7 +1,5 @@
 """Kernels and neighbours of embedded rows, which lie at a mean squared distance of 1."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

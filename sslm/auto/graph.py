@@ -4,8 +4,6 @@ It is a Gaussian process whose kernel is the squared inverse of the graph's Lapl
 2011). Only the labelled rows' columns of that kernel are computed, so the graph can be large.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

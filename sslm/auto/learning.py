@@ -1,7 +1,5 @@
 """From a table's features to a fitted `auto`: the one path of `sslm fit`, configs and `AutoClassifier`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """What `auto` keeps of a fit, and how that predicts. In every array of scores, classes are the last axis."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Chooses the rows to look at, and fits the experts that suit them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any

@@ -3,8 +3,6 @@
 Memberships are arrays of (labellings, classes, rows). Two classes need only class 1's.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 

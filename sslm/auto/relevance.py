@@ -5,8 +5,6 @@ the prior favours the principal axes, after each column is scaled by how well it
 smooth form of supervised principal components.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from sslm.auto import constants

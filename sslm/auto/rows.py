@@ -1,7 +1,5 @@
 """What `auto` is given to learn from."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

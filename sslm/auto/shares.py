@@ -1,7 +1,5 @@
 """The classes' shares of all rows, which picked labels misstate."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

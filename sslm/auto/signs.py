@@ -1,7 +1,5 @@
 """Signs of whether a table's classes follow its clusters. The gate reads them."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from sslm.auto import constants

@@ -4,8 +4,6 @@ Three experts score a sample of the rows, and are blended by how well they predi
 regression on the blend then carries it to any row. With many labels, a supervised model will do.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property

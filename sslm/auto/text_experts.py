@@ -1,7 +1,5 @@
 """Three ways to carry a few labels over to all the texts. Scores are arrays of (classes, rows)."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
@@ -83,7 +81,7 @@ def self_training(
 
 def _trial_shares(counts: Vectors, rng: np.random.Generator) -> Floats:
     """The labels' own shares, and draws around them."""
-    evidence = (counts + 1) * min(1, _SHARE_LABELS * len(counts) / counts.sum())
+    evidence = (counts + 1) * np.minimum(1, _SHARE_LABELS * len(counts) / counts.sum())
     shares = np.vstack([evidence / evidence.sum(), rng.dirichlet(evidence, _TRIALS - 1)]).T
     shares += 0.05 / len(counts)
     return shares / shares.sum(axis=0)

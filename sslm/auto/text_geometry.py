@@ -1,7 +1,5 @@
 """Which texts or vectors are alike: by their topics, and by their nearest neighbours. No label is used."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

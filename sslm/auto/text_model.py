@@ -1,7 +1,5 @@
 """What `auto` keeps of a block of text or vectors, and the regression that makes it."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

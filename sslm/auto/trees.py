@@ -4,8 +4,6 @@ Both grow scikit-learn's regression trees with an output for each class, and kee
 own forest spends most of a small fit on overhead, and its boosted trees are not open to be stored.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -3,11 +3,8 @@
 The matrices are in single precision, which halves the time. Their ridges are far above its rounding.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import cholesky, lapack
@@ -16,7 +13,7 @@ from sslm.auto import constants
 from sslm.auto.embedding import Spectrum
 from sslm.solvers.interface import Floats
 
-Smoother: TypeAlias = Callable[[Floats], Floats]
+type Smoother = Callable[[Floats], Floats]
 """Turns values, with a column for each row, into each row's ridge prediction from the other rows."""
 
 _TINY = 1e-12

@@ -1,7 +1,5 @@
 """`sslm label --ask`: shows the labels file's empty rows one by one, and saves each answer."""
 
-from __future__ import annotations
-
 import shutil
 import textwrap
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """`sslm figure`."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING

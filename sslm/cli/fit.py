@@ -1,7 +1,5 @@
 """`sslm fit`."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 from pathlib import Path

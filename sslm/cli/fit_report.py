@@ -1,7 +1,5 @@
 """What `sslm fit` and `sslm label` print. It should fit a screen, and end with what to do next."""
 
-from __future__ import annotations
-
 import shlex
 import textwrap
 from collections.abc import Iterator

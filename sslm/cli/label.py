@@ -1,7 +1,5 @@
 """`sslm label`."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import sys

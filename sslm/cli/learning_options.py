@@ -1,7 +1,5 @@
 """The options that `sslm fit` and `sslm label` share: what the columns are, and what to learn from them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`sslm plot`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`sslm predict`."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import sys

@@ -1,7 +1,5 @@
 """A run's progress on standard error: a bar on a terminal, an occasional line in a log."""
 
-from __future__ import annotations
-
 import time
 from datetime import timedelta
 from typing import Self

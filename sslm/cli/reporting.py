@@ -1,11 +1,9 @@
 """What the commands that report on runs share."""
 
-from __future__ import annotations
-
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,7 +13,6 @@ if TYPE_CHECKING:
     from sslm.reports.render import Table
     from sslm.reports.report import Report
 
-Result = TypeVar("Result")
 PICTURE_FORMATS = ("png", "svg", "pdf")
 _PIPED_WIDTH = 100
 
@@ -56,7 +53,7 @@ def report_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def for_each_report(
+def for_each_report[Result](
     path: Path, choices: dict[str, Any], show: Callable[[Report], Result]
 ) -> tuple[list[Result], list[str]]:
     """Show each run at or below `path`, the paper's tables first. One bad folder does not hide the others."""

@@ -1,7 +1,5 @@
 """sslm run"""
 
-from __future__ import annotations
-
 import os
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path

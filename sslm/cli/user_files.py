@@ -1,7 +1,5 @@
 """What `sslm fit` and `sslm predict` share."""
 
-from __future__ import annotations
-
 import contextlib
 import signal
 import sys

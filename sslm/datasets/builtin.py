@@ -1,7 +1,5 @@
 """The data sets that ship with sslm, by name. Nothing is downloaded."""
 
-from __future__ import annotations
-
 import gzip
 import hashlib
 import io

@@ -1,7 +1,5 @@
 """Distributions to draw rows from. A simulator gives features and classes from 0; class 1 is y = +1."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

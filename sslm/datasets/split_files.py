@@ -1,7 +1,5 @@
 """Splits as a table with the columns split, row and role. Rows that a split does not list are unlabelled."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Draws one replication's labelled, unlabelled and test rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -112,10 +110,9 @@ def class_sizes(data: Dataset, minority_share: float | None = None) -> Integers:
     if minority_share is not None:
         if not 0 < minority_share < 1:
             raise InputError(f"minority_share is {minority_share}; give a fraction between 0 and 1")
-        smallest = sizes.min()
-        sizes[sizes.argmin()] = min(
-            smallest, round((sizes.sum() - smallest) * minority_share / (1 - minority_share))
-        )
+        smallest = int(sizes.min())
+        thinned = round((int(sizes.sum()) - smallest) * minority_share / (1 - minority_share))
+        sizes[sizes.argmin()] = min(smallest, thinned)
     return sizes
 
 

@@ -1,7 +1,5 @@
 """The classifier with nothing to tune."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal, Self

@@ -1,7 +1,5 @@
 """What all of sslm's classifiers share."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Each registered method's scikit-learn class."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import pkgutil

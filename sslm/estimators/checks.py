@@ -1,7 +1,5 @@
 """Checks of an estimator's parameters and rows. They are quick, since a small fit takes microseconds."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Fits one grid point of a registered method through scikit-learn's interface."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 

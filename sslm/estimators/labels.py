@@ -1,11 +1,9 @@
 """Reads y: which rows are labelled, and with which class."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +15,7 @@ from sslm.features.targets import read_shares
 from sslm.solvers.interface import Integers, Matrix
 from sslm.tuning.classes import Sample
 
-Shares: TypeAlias = Mapping[Any, float] | Sequence[float] | None
+type Shares = Mapping[Any, float] | Sequence[float] | None
 
 
 class UnlabeledMarkerWarning(UserWarning):

@@ -21,8 +21,6 @@ given, the rule also sets the default `sigma2` and TSVM's default `class_shares`
 in the papers. After `fit`, `costs_` holds the costs that were used, as a dict for each pair of classes.
 """
 
-from __future__ import annotations
-
 import copy
 from typing import Any
 

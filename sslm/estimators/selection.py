@@ -1,7 +1,5 @@
 """Choosing parameters when few rows are labelled."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """The base of the classifiers whose costs may be left at None. The rule is in `solvers.margin.untuned`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Zhang's linear SVM as scikit-learn classifiers. They have no intercept, and use the labelled rows only."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from sslm.estimators.fitting import MarginClassifier

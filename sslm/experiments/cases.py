@@ -1,7 +1,5 @@
 """A case is a data set at one size, with its way to split the rows. A replication is one such split."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Times fits. Compiling is left out: it happens once, and is no part of what a method costs."""
 
-from __future__ import annotations
-
 import math
 import multiprocessing
 import os

@@ -1,7 +1,5 @@
 """Runs tasks on the workers of a Dask scheduler. This module needs the extra sslm[cluster]."""
 
-from __future__ import annotations
-
 import itertools
 import logging
 import multiprocessing
@@ -44,7 +42,7 @@ def _build_probe() -> Callable[[], dict[str, str]]:
             from sslm.experiments import cluster
 
             return dict(cluster._build())
-        except (ImportError, AttributeError, ValueError):
+        except ImportError, AttributeError, ValueError:
             return {}
 
     return probe

@@ -1,7 +1,5 @@
 """Loads the rows that a config's data set names: built in, or a user's file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The learners that are scikit-learn-style classes: a user's own estimator, and `auto`."""
 
-from __future__ import annotations
-
 import itertools
 import warnings
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What a worker does with a task."""
 
-from __future__ import annotations
-
 import multiprocessing
 import os
 import traceback

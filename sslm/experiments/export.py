@@ -1,7 +1,5 @@
 """Writes a plan's splits in the form that a config's `splits` reads."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Scikit-learn-style classifiers that a config names by import path."""
 
-from __future__ import annotations
-
 import importlib
 import inspect
 import random

@@ -1,7 +1,5 @@
 """The fits behind Figures 2 and 3 of Wang and Shen (2007), each on one sample of a built-in data set."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Writes a run's folder without ever losing what it held."""
 
-from __future__ import annotations
-
 import codecs
 import errno
 import itertools

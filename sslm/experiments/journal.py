@@ -4,8 +4,6 @@ A record is a piece: one or more consecutive replications of one cell. Blocks ar
 when they are read, so finished work still serves after the number or the size of the blocks has grown.
 """
 
-from __future__ import annotations
-
 import heapq
 import itertools
 import json

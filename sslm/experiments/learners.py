@@ -1,7 +1,5 @@
 """A learner fits one of a config's methods to one replication, and tests it."""
 
-from __future__ import annotations
-
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator

@@ -4,8 +4,6 @@ Those functions spend longer on checking their input than a small grid takes to 
 here. `python benchmarks/scoring.py` measures both.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Means and standard errors that are added up one result, or one block of results, at a time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

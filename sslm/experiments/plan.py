@@ -1,7 +1,5 @@
 """Turns a checked config into the cells of its table, finding every remaining mistake before any work."""
 
-from __future__ import annotations
-
 import itertools
 import pkgutil
 from collections.abc import Iterator

@@ -5,8 +5,6 @@ killed. Each worker has its own pipe and one task at a time, so a death is pinne
 caused it and costs the other workers nothing.
 """
 
-from __future__ import annotations
-
 import multiprocessing
 import sys
 from collections import deque
@@ -111,7 +109,7 @@ class Crew:
     def _receive(self, worker: _Worker) -> Outcome | None:
         try:
             message = worker.pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self._busy.pop(worker.pipe).stop()
             return self._after_death(worker)
         if not isinstance(message, Outcome):

@@ -1,7 +1,5 @@
 """The ways to split a data set, at random or by a file, and the cases that a config's entry stands for."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import pkgutil

@@ -1,7 +1,5 @@
 """What a result depends on besides its config and data: code, libraries, machine."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import importlib.metadata

@@ -1,10 +1,8 @@
 """What passes between the client, its workers and the journal."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Generator, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 
 class Blocks(NamedTuple):
@@ -83,7 +81,7 @@ class Status(NamedTuple):
     """Whether this time says nothing about the time left, as compiling does not."""
 
 
-Notify: TypeAlias = Callable[[Status], None]
+type Notify = Callable[[Status], None]
 """Called at least once a second."""
 
 

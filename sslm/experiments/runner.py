@@ -1,7 +1,5 @@
 """Lists the tasks, skips the finished ones, hands out the rest and records what comes back."""
 
-from __future__ import annotations
-
 import errno
 import itertools
 import sqlite3

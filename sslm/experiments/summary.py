@@ -1,7 +1,5 @@
 """Streams the journal's records into the CSV files, holding only a few numbers for each cell."""
 
-from __future__ import annotations
-
 import csv
 import json
 import math

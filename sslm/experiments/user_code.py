@@ -4,8 +4,6 @@ Those are the files that it executes, and the files that their import statements
 only in a child process cannot be watched from here. Installed libraries count by their versions.
 """
 
-from __future__ import annotations
-
 import ast
 import functools
 import importlib.metadata
@@ -15,11 +13,11 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from sslm.experiments.provenance import PACKAGE, checksum_of_source
 
-Checksums: TypeAlias = dict[str, str]
+type Checksums = dict[str, str]
 """By a file's path, which starts from where imports are searched if it can; or a library's version."""
 
 _LIBRARY = "library:"
@@ -180,7 +178,7 @@ def _reached(files: Iterable[Path], roots: Sequence[Path]) -> set[Path]:
 def _imported_by(file: Path, roots: Sequence[Path]) -> Iterator[Path]:
     try:
         tree = ast.parse(file.read_bytes())
-    except (OSError, SyntaxError, ValueError):  # a compiled extension, or a file that could not be run
+    except OSError, SyntaxError, ValueError:  # a compiled extension, or a file that could not be run
         return
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

@@ -1,7 +1,5 @@
 """The life of a worker process: it runs the tasks that it is sent, and never outlives its parent."""
 
-from __future__ import annotations
-
 import ctypes
 import multiprocessing
 import os

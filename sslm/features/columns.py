@@ -1,7 +1,5 @@
 """A column: its cells, and how a model reads them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,10 +1,8 @@
 """Turns a raw table into the matrix that the methods take. Importing this loads no scikit-learn."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,8 +10,8 @@ from numpy.typing import NDArray
 
 from sslm.errors import InputError
 
-Table: TypeAlias = Any  # a DataFrame, an array or a scipy sparse matrix
-Categories: TypeAlias = Literal["onehot", "codes"]
+type Table = Any  # a DataFrame, an array or a scipy sparse matrix
+type Categories = Literal["onehot", "codes"]
 
 MAX_LEVELS = 100
 """One-hot coding keeps a column's most frequent levels; the others are all zeros, like unseen ones."""
@@ -169,7 +167,7 @@ def encode(table: Table, categories: Categories = "onehot", standardize: bool = 
     return encoder, matrix
 
 
-_Factor: TypeAlias = tuple[NDArray[np.intp], list[str | None]]
+type _Factor = tuple[NDArray[np.intp], list[str | None]]
 
 
 def _factorize(column: pd.Series) -> _Factor:

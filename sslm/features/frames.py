@@ -1,7 +1,5 @@
 """Reads a DataFrame or an array from Python just as a file's table is read."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

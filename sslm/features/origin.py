@@ -1,7 +1,5 @@
 """Words a refusal for whoever gave the table: with a file's rows and flags, or with Python's keywords."""
 
-from __future__ import annotations
-
 import contextlib
 import shlex
 from collections.abc import Iterator

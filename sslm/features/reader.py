@@ -1,7 +1,5 @@
 """Reads each column of a table the way a model was taught to, or says which cell stands in the way."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -243,7 +241,7 @@ def number_lists(content: Cells) -> pa.Array | None:
         elif not cells.is_number(getattr(lists.type, "value_type", pa.null())):
             return None
         return lists.cast(pa.large_list(pa.float32()), safe=False)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return None
 
 

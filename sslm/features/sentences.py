@@ -3,8 +3,6 @@
 Only a model's weights and its tokenizer's tables are read, so none of its own code is run.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import hashlib
@@ -15,7 +13,6 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +21,7 @@ from platformdirs import user_cache_path
 from sslm.errors import InputError
 from sslm.features import DEFAULT_ENCODER
 
-Vectors: TypeAlias = NDArray[np.float32]
+type Vectors = NDArray[np.float32]
 
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
@@ -35,6 +32,8 @@ _MOST_CHARACTERS = 20 * _MOST_TOKENS
 _TOKENS_A_BATCH = 512
 _TEXTS_A_CHUNK = 2000
 """The cache is written after each chunk, so an interrupted run loses little."""
+_LONGEST_TIMEOUT = 24 * 3600
+"""In seconds. Some mirrors of the hub have users set decades, on which its HTTP library overflows."""
 _BAR_WIDTH = 20
 
 
@@ -113,6 +112,7 @@ def _folder(name: str, download: bool) -> Path:
             if all(isinstance(path, str) for path in cached):
                 return Path(str(cached[1])).parent
         if download:
+            hub.constants.HF_HUB_ETAG_TIMEOUT = min(hub.constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT)
             return Path(hub.snapshot_download(name, allow_patterns=[*_WEIGHTS, _TOKENIZER, _POOLING]))
     except Exception as error:  # the hub's client lets its HTTP library's errors through
         raise InputError(
@@ -198,7 +198,7 @@ class _Cache(contextlib.AbstractContextManager["_Cache"]):
             folder = user_cache_path("sslm") / "embeddings"
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._open(str(folder / f"{checksum[:16]}.sqlite"))
-        except (OSError, sqlite3.Error):  # a read-only home must not stop a fit
+        except OSError, sqlite3.Error:  # a read-only home must not stop a fit
             self._open(":memory:")
 
     def _open(self, path: str) -> None:

@@ -1,7 +1,5 @@
 """Reads the label column: which rows have no label, and which spellings are one class."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -184,7 +182,7 @@ def read_shares(
         shares[code] = share
     others, rest = np.isnan(shares), 1 - np.nansum(shares)
     if others.any() and rest <= 0:
-        raise _bad_shares(option, f"leaves no share for {names[others.argmax()]!r}: all must sum to 1")
+        raise _bad_shares(option, f"leaves no share for {names[int(others.argmax())]!r}: all must sum to 1")
     if not others.any() and abs(rest) > _SHARES_ROUNDING:
         raise _bad_shares(option, f"must sum to 1, not to {1 - rest:.3g}")
     counts = np.bincount(classes[classes >= 0], minlength=len(names))[others]

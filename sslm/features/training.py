@@ -1,7 +1,5 @@
 """Reads a file to learn from."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Decides what each column of a training table is: numbers, dates, categories, text, or of no use."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Reads all the columns of a training table, whether a file or a DataFrame held it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any

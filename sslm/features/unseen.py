@@ -1,7 +1,5 @@
 """Reads a file to predict, a batch at a time, the way the training file was read."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path

@@ -4,8 +4,6 @@ The weights are those of scikit-learn's `TfidfVectorizer`, but Arrow does the co
 over three times as long, and Python's regular expressions break words at the vowel signs of Indic scripts.
 """
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass
 from functools import cached_property

@@ -3,15 +3,12 @@
 Each function takes a whole column, so that Arrow does the work for each cell.
 """
 
-from __future__ import annotations
-
 import contextlib
 import re
 import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Mask: TypeAlias = NDArray[np.bool_]
+type Floats = NDArray[np.float64]
+type Mask = NDArray[np.bool_]
 
 MISSING = ("", "?", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "null", "nat", "\\n")
 """What stands for no value in any column, as `key` spells it."""

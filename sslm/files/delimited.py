@@ -1,7 +1,5 @@
 """CSV and TSV. chardet names the encoding, CleverCSV the separator, and Arrow parses."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import io

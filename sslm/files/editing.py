@@ -1,13 +1,11 @@
 """Copies a user's file with some cells set, and all else as it was."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re
 from collections.abc import Iterable
 from datetime import date, time, timedelta
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -16,7 +14,7 @@ from sslm.files.delimited import open_text, records
 from sslm.files.source import Source
 from sslm.files.writing import TIME_FORMATS, XLSX_CHARACTERS, no_formulas, sheet_values
 
-Edit: TypeAlias = tuple[int, Iterable[int], pa.Array]
+type Edit = tuple[int, Iterable[int], pa.Array]
 """A column's position in the table, some rows' numbers, and their new cells."""
 
 

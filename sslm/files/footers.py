@@ -1,7 +1,5 @@
 """Finds the totals and notes below a table, which would pass for unlabelled rows."""
 
-from __future__ import annotations
-
 import itertools
 
 import numpy as np

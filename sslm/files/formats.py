@@ -1,7 +1,5 @@
 """Opens a file by its format. Parquet is read here."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Iterator

@@ -4,8 +4,6 @@ A model is a tree of frozen dataclasses. Each is stored as a kind, whose name be
 `Kind` ties it to today's class and field names. This module loads neither scikit-learn nor numba.
 """
 
-from __future__ import annotations
-
 import json
 import zipfile
 from collections.abc import Callable, Mapping

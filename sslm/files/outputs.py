@@ -1,7 +1,5 @@
 """Output files appear whole or not at all, and never in place of an input."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import secrets

@@ -1,7 +1,5 @@
 """JSON and ARFF, whose records name or declare their columns. A row's number is its record's, from 1."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What every table format boils down to: a header, and numbered rows of cells in batches."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from collections import Counter
@@ -9,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +21,7 @@ HEAD_ROWS = 100
 """The header is looked for in this many rows."""
 _NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
 _NO_HEADER = "If the file has no header, pass --no-header, which names the columns 1, 2, ..."
-Progress: TypeAlias = Callable[[str], None]
+type Progress = Callable[[str], None]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """SVMlight's format: a label and `index:value` pairs on each line. Arrow parses it a block at a time."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Iterator

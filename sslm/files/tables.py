@@ -1,7 +1,5 @@
 """Reads a whole table to learn from."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

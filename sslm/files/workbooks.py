@@ -1,7 +1,5 @@
 """Workbooks, which calamine parses, and columns of Python values as Arrow's."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import re

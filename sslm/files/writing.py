@@ -1,7 +1,5 @@
 """Writes rows as CSV, TSV, xlsx or Parquet. Users' text stays text in a spreadsheet."""
 
-from __future__ import annotations
-
 import codecs
 import contextlib
 import itertools
@@ -9,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +18,7 @@ from sslm.errors import InputError
 from sslm.files import cells
 from sslm.files.formats import COMPRESSIONS, JSON, PARQUET, WORKBOOKS, suffix
 
-Columns: TypeAlias = Sequence[pa.Array]
+type Columns = Sequence[pa.Array]
 """Some rows of a table, column by column."""
 
 XLSX_ROWS, XLSX_COLUMNS, XLSX_CHARACTERS = 1_048_576, 16_384, 32_767

@@ -1,7 +1,5 @@
 """Estimates the error on the unlabelled rows from a random sample of held-out rows."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

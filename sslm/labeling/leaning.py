@@ -1,7 +1,5 @@
 """Which columns or words a model leans on, whatever the method."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 import numpy as np

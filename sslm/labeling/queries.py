@@ -1,7 +1,5 @@
 """Chooses the rows to label next: some at random, some to settle doubt, some to find new classes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """How good a fit is, which given labels look wrong, and which rows to label next."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

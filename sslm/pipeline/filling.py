@@ -1,7 +1,5 @@
 """Writes a training file back with its missing labels filled in."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Iterator

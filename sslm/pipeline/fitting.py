@@ -1,7 +1,5 @@
 """Fits a method to a user's table."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """Gathers a table's labels: its own, less those that sslm once predicted, and those of a labels file."""
 
-from __future__ import annotations
-
 import difflib
 from dataclasses import dataclass, fields, replace
 from pathlib import Path

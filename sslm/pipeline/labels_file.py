@@ -1,7 +1,5 @@
 """The file that `sslm label` lists rows in and the user fills in. Only cells that were empty are written."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass

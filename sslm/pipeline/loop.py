@@ -1,7 +1,5 @@
 """One round of labelling: learn from the labels so far, say how good that is, and list the next rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -76,7 +74,8 @@ def list_next_rows(
         labels_file.create(path, table, data.layout.target)
     # It is read again, since the user may have saved it during the fit.
     labels = LabelsFile.read(path, data.layout.target)
-    labels.add(table, positions[order].tolist(), drawn[order].tolist(), labels.batches.max(initial=0) + 1)
+    batch = int(labels.batches.max(initial=0)) + 1
+    labels.add(table, positions[order].tolist(), drawn[order].tolist(), batch)
     return len(positions)
 
 

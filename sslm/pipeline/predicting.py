@@ -1,7 +1,5 @@
 """Predicts a file's rows a batch at a time, and notes what the user should hear of."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Knows a row again by its cells, however a spreadsheet has spelt them since."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

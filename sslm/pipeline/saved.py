@@ -1,7 +1,5 @@
 """A fitted model as `sslm fit` saves it. Importing this loads neither scikit-learn nor numba."""
 
-from __future__ import annotations
-
 import dataclasses
 from pathlib import Path
 from typing import IO, Any

@@ -1,7 +1,5 @@
 """Joins two runs on the same splits into one, so that their methods can be shown and tested side by side."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """A run's cells, each being one row of its summary: their order, and how they compare with a baseline's."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 

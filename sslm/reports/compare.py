@@ -6,8 +6,6 @@ amount in either direction. A change to a method changes many. So the test is on
 cell and, to see a change too thin for one cell's few replications, in each family of cells.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path

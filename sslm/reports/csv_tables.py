@@ -1,7 +1,5 @@
 """What `sslm table --format csv` prints."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import pandas as pd

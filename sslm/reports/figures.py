@@ -1,7 +1,5 @@
 """Draws Figures 2 and 3 of Wang and Shen (2007), from fits that were made elsewhere."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Writes tables as LaTeX floats that need no package and fit a page of the `article` class."""
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """The published errors: Wang and Shen (2007), Tables 1-3, and ESPSI from Wang, Shen and Pan (2009)."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from importlib import resources
 
@@ -56,6 +54,6 @@ def with_starts(run: Run) -> Run:
             if "start" in entry:
                 label = entry.get("label", entry["name"])
                 methods[label] = run.method(label) | {"start": entry["start"]}
-    except (yaml.YAMLError, LookupError, TypeError, AttributeError):
+    except yaml.YAMLError, LookupError, TypeError, AttributeError:
         raise InputError(f"{path} is damaged; run the config again to rewrite it") from None
     return replace(run, record=run.record | {"methods": methods})

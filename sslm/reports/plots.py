@@ -1,7 +1,5 @@
 """Pictures of a run: each method's mean with its interval, and learning curves where a size varies."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 

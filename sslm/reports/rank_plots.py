@@ -1,7 +1,5 @@
 """The critical-difference figure: methods along an axis of mean rank, joined where no test parts them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Any

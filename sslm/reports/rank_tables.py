@@ -1,7 +1,5 @@
 """The table of mean ranks and their tests."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from sslm.reports import wording

@@ -4,8 +4,6 @@ Each data set counts once, with a method's mean over its replications. Friedman'
 methods differ at all, and Wilcoxon's signed-rank tests, with Holm's correction, which of them do.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """A table, and writing it as terminal text or Markdown. What a table holds is plain text, never markup."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence

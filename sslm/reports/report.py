@@ -1,7 +1,5 @@
 """What a table or a picture shows of a run: one metric, some of its methods, and the baseline among them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path

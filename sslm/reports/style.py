@@ -1,12 +1,10 @@
 """How pictures look, and how they are saved. Series differ in shape as well as colour, so grey will do."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +17,6 @@ from sslm.errors import InputError
 from sslm.reports.render import printable
 
 Handles = dict[str, Artist]
-Panel = TypeVar("Panel")
 
 PANELS_A_PAGE = 24
 _HEADING_LINE_INCHES = 0.17
@@ -80,7 +77,7 @@ def panels(
     return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
-def pages(kind: str, items: list[Panel]) -> Iterator[tuple[str, list[Panel]]]:
+def pages[Panel](kind: str, items: list[Panel]) -> Iterator[tuple[str, list[Panel]]]:
     """Each page's panels, with a word for its file's name."""
     for page, start in enumerate(range(0, len(items), PANELS_A_PAGE)):
         yield (f"{kind}-{page + 1}" if page else kind), items[start : start + PANELS_A_PAGE]

@@ -1,10 +1,8 @@
 """Lays a run out as the paper does: a column for each method, a few lines for each data set and kernel."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -15,7 +13,7 @@ from sslm.reports.report import Report
 from sslm.reports.wording import BETTER, WORSE, format_error, listed
 from sslm.runfolder import BRIER, FIXED_POINT_ERROR, METRICS, NO_KERNEL, SECONDS
 
-Cell: TypeAlias = Mapping[str, Any]
+type Cell = Mapping[str, Any]
 
 
 class Line(NamedTuple):

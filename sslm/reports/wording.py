@@ -1,7 +1,5 @@
 """The names and sentences that tables and pictures share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import pandas as pd

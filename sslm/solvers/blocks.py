@@ -1,7 +1,5 @@
 """Cuts rows into blocks, which bounds both the memory of a step and the wait for Ctrl-C."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 CACHE_VALUES = 1 << 18

@@ -1,7 +1,5 @@
 """Where machine code is kept between processes: one folder for each version of the solvers' source."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import shutil

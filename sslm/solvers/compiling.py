@@ -9,23 +9,19 @@ fit the wait for the compiler (postponing.py), and everywhere under NUMBA_DISABL
     @merged    The same, for a function with one caller: this saves compiling it twice.
 """
 
-from __future__ import annotations
-
 import functools
 import gc
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.extending import intrinsic, typeof_impl
 
 from sslm.solvers import compile_cache
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Reordered sums are what lets a loop use vector instructions. Kernels never see NaN or infinity.
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -138,34 +134,36 @@ def uncompiled() -> Iterator[None]:
         _AS_PYTHON.reset(token)
 
 
-def compiled(function: _Function) -> _Function:
-    return cast(_Function, Entry(function, function))
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
+    return cast(Function, Entry(function, function))
 
 
-def lean(function: _Function) -> _Function:
+def lean[Function: Callable[..., Any]](function: Function) -> Function:
     """Code that allocates nothing need not count references to its arrays, so numba's runtime is off."""
-    return cast(_Function, Entry(function, function, _nrt=False))
+    return cast(Function, Entry(function, function, _nrt=False))
 
 
-def compiled_as(source: Callable[..., Any], **options: Any) -> Callable[[_Function], _Function]:
+def compiled_as[Function: Callable[..., Any]](
+    source: Callable[..., Any], **options: Any
+) -> Callable[[Function], Function]:
     """`inner`, where compiled code needs another `source` than Python does."""
 
-    def decorate(python: _Function) -> _Function:
-        return cast(_Function, Kernel(python, source, _nrt=False, **options))
+    def decorate(python: Function) -> Function:
+        return cast(Function, Kernel(python, source, _nrt=False, **options))
 
     return decorate
 
 
-def inner(function: _Function, **options: Any) -> _Function:
+def inner[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     return compiled_as(function, **options)(function)
 
 
-def inlined(function: _Function) -> _Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """`inner`, for a short function whose call would cost more than its work: it passes many arrays."""
     return inner(function, forceinline=True)
 
 
-def merged(function: _Function) -> _Function:
+def merged[Function: Callable[..., Any]](function: Function) -> Function:
     """`inner`, but numba puts the body in place of the call before it compiles the caller."""
     return inner(function, inline="always")
 

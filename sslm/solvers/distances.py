@@ -1,7 +1,5 @@
 """Inner products and distances between rows, dense or sparse. Importing this loads no numba."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Sequence
@@ -57,7 +55,7 @@ def stacked(parts: Sequence[Matrix]) -> Matrix:
 def distinct_rows(rows: Matrix) -> tuple[Integers, Integers]:
     """Where each distinct row first stands, and each row's place among those, quicker than np.unique."""
     if is_sparse(rows):
-        spans = map(slice, rows.indptr[:-1], rows.indptr[1:])
+        spans = map(slice, rows.indptr[:-1], rows.indptr[1:], strict=True)
         keys = [rows.indices[span].tobytes() + rows.data[span].tobytes() for span in spans]
     else:
         keys = np.ascontiguousarray(rows).view(f"V{rows[:1].nbytes}").ravel().tolist()

@@ -1,23 +1,21 @@
 """What every method takes and gives back. Importing this loads no compiled code."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, Self, TypeAlias
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.int64]
-Matrix: TypeAlias = Any  # a dense array or a scipy CSR matrix, one row an example
-Grid: TypeAlias = Mapping[str, Sequence[float]]
-Kernel: TypeAlias = Literal["linear", "gaussian"]
-Backend: TypeAlias = Literal["numba", "cvxopt"]
-Start: TypeAlias = Literal["centered", "svm"]
-Strategy: TypeAlias = Literal["auto", "exact", "scalable"]
+type Floats = NDArray[np.float64]
+type Integers = NDArray[np.int64]
+type Matrix = Any  # a dense array or a scipy CSR matrix, one row an example
+type Grid = Mapping[str, Sequence[float]]
+type Kernel = Literal["linear", "gaussian"]
+type Backend = Literal["numba", "cvxopt"]
+type Start = Literal["centered", "svm"]
+type Strategy = Literal["auto", "exact", "scalable"]
 
 
 def grid_points(grid: Grid) -> list[dict[str, float]]:

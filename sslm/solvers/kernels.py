@@ -1,7 +1,5 @@
 """Gaussian weights between rows."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

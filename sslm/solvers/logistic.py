@@ -1,7 +1,5 @@
 """Rough class probabilities, from scikit-learn's ridge logistic regression with C = 1."""
 
-from __future__ import annotations
-
 import functools
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Refuses work that cannot fit in memory, before it starts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath

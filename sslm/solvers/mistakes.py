@@ -4,8 +4,6 @@ Many of a grid's functions repeat another, and each uses only a fifth or so of t
 distinct one is summed over its own rows, and its signs are counted while they are in the processor's cache.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import NamedTuple

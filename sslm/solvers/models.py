@@ -1,7 +1,5 @@
 """The fitted functions of the margin methods. Each array's first axis runs over grid points."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

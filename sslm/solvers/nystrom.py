@@ -3,8 +3,6 @@
 It projects each row onto the span of a few rows, the landmarks. Importing this loads no numba.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from sslm.solvers.interface import Floats

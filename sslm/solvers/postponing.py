@@ -5,8 +5,6 @@ as plain Python. So while the cache is cold it runs as Python, until the time sp
 Both ways take the same steps, and their answers differ only in the rounding of sums.
 """
 
-from __future__ import annotations
-
 import functools
 import time
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Joins many small models, such as those of pairs of classes, into one that scores rows in one pass."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

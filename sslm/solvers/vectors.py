@@ -1,7 +1,5 @@
 """The vector operations of the compiled solver. Calling BLAS costs more than these short loops do."""
 
-from __future__ import annotations
-
 from sslm.solvers.compiling import ZERO, all_at_once, inner, lean, merged, span
 from sslm.solvers.interface import Floats, Integers
 

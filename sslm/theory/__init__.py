@@ -13,8 +13,6 @@ never centred or scaled. `lam` is λ, and M is the length of the longest row.
 272970
 """
 
-from __future__ import annotations
-
 import math
 import numbers
 from typing import Any

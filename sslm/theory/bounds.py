@@ -1,7 +1,5 @@
 """Zhang's bounds as formulas. Both are 2·exp(−n·rate(ρ)), for a ρ of their own. Nothing is fitted here."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

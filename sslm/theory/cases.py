@@ -1,7 +1,5 @@
 """The runner's cases for a known distribution. `Builtin.cases` names this module's `cases_of`."""
 
-from __future__ import annotations
-
 import itertools
 import pkgutil
 from collections.abc import Iterator

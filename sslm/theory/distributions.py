@@ -4,8 +4,6 @@ Each makes a row from a fixed number of uniform numbers, so that any replication
 jumping ahead in one random stream, and many replications can be drawn at once.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property

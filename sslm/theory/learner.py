@@ -1,7 +1,5 @@
 """Zhang's SVM on his kind of data: fitted many samples at once, and recorded beside what his theory says."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Iterator

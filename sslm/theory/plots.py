@@ -1,7 +1,5 @@
 """Pictures of the convergence experiments: what was measured, with what the theory says."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any

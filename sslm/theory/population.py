@@ -1,11 +1,9 @@
 """w*(λ) of a finite distribution, and what Zhang's bounds make of it."""
 
-from __future__ import annotations
-
 import functools
 import math
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from sslm.solvers.interface import Floats, Matrix, Settings
 from sslm.theory import bounds
 from sslm.theory.distributions import Clusters
 
-Gamma: TypeAlias = float | Literal["best"] | None
+type Gamma = float | Literal["best"] | None
 TOL = 1e-8
 # Margins are found to about this, so a row on a kink must not fall to either side of it.
 _DECIMALS = 9

@@ -1,7 +1,5 @@
 """How fast the errors of the convergence experiments fall, beside how fast the theory says that they must."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple

@@ -5,8 +5,6 @@ the classes a pair at a time. A pair sees only the unlabelled rows that are like
 classes. Methods that follow a graph take each class against the rest, and so keep the whole graph.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Turns two-class functions into a classifier for any number of classes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Tuning by cross-validation over the labelled rows. The unlabelled rows are in every fit."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Tuning by estimated generalisation error (Wang and Shen 2007, section 4), from training rows alone."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The class that each unlabelled row is likely to have, which decides the pairs of classes that see it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

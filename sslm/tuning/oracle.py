@@ -1,7 +1,5 @@
 """Tuning on the test error: a lower bound that no user can reach."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Picks a point of a grid."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from sslm.solvers.interface import Floats

@@ -1,7 +1,5 @@
 """What ESPSI needs before its own grid: a kernel width and a tuned start."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

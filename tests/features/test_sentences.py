@@ -2,7 +2,9 @@
 
 import importlib.util
 import itertools
+import selectors
 import shutil
+import socket
 
 import huggingface_hub
 import numpy as np
@@ -86,3 +88,17 @@ def test_what_stands_in_the_way_is_named_with_its_remedy(data, tmp_path, monkeyp
     find_spec = importlib.util.find_spec
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: name != "onnxruntime" and find_spec(name))
     assert "pip install '.[text]'" in fit(data, "--embed", status=2).output
+
+
+def test_a_mirrors_timeout_of_decades_does_not_stop_a_download(tmp_path, monkeypatch):
+    def download(*arguments, **keywords):
+        """Waits as the hub's HTTP library does, on a socket that is ready."""
+        ours, theirs = socket.socketpair()
+        with ours, theirs, selectors.DefaultSelector() as selector:
+            selector.register(ours, selectors.EVENT_WRITE)
+            selector.select(huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT)
+        return tmp_path
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    assert sentences._folder("some/model", download=True) == tmp_path

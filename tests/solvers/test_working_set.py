@@ -36,6 +36,6 @@ def test_steps_over_all_rows_agree_with_libsvm_even_where_they_crawl(cost):
 def test_rows_that_nearly_coincide_are_solved_though_their_factor_stalls():
     rng = np.random.default_rng(6)
     rows, labels = 30 * rng.normal(size=(6000, 1)), np.where(rng.random(6000) < 0.02, 1.0, -1.0)
-    expected = SVC(gamma=1).fit(rows, labels).decision_function(rows)
+    expected = SVC(gamma=1, tol=1e-5).fit(rows, labels).decision_function(rows)
     found = fit("svm", rows, labels, {"C": 1}, kernel="gaussian")
     np.testing.assert_allclose(found.training_scores[0], expected, atol=0.01)

@@ -26,7 +26,7 @@ GRIDS = {
 
 
 def logistic(rows, labels):
-    return LogisticRegression(C=1, tol=1e-12, solver="newton-cholesky").fit(rows[: len(labels)], labels)
+    return LogisticRegression(alpha=1, tol=1e-12, solver="newton-cholesky").fit(rows[: len(labels)], labels)
 
 
 def literal(method, point, rows, y, draws, tau, settings):

@@ -3,12 +3,10 @@
 Scalars stay text until a field asks for a number, so `no`, `010` and `10:30` survive as names.
 """
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import yaml
 
@@ -18,7 +16,7 @@ MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20
 MAX_VALUES = 20_000
 
-Keys: TypeAlias = tuple[str | int, ...]
+type Keys = tuple[str | int, ...]
 
 _INTEGER = re.compile(r"[-+]?\d{1,30}(_\d{3}){0,10}$")
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?$")

@@ -1,7 +1,5 @@
 """Finds, reads and checks a config, and writes it back with its defaults filled in."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

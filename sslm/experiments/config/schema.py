@@ -1,7 +1,5 @@
 """The keys of a config, their types, defaults and limits."""
 
-from __future__ import annotations
-
 import math
 from typing import Annotated, Any, Literal, Self
 

@@ -1,12 +1,10 @@
 """The kinds of value that a config holds, and how a mistake in one is reported."""
 
-from __future__ import annotations
-
 import difflib
 import re
 import unicodedata
 from collections.abc import Collection
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -83,9 +81,8 @@ def _metric(name: str) -> str:
     return name
 
 
-T = TypeVar("T")
-Maybe = Annotated[T | None, BeforeValidator(lambda value: None if typed(value) is None else value)]
-Several = Annotated[list[T], Field(min_length=1), BeforeValidator(_listed)]
+type Maybe[T] = Annotated[T | None, BeforeValidator(lambda value: None if typed(value) is None else value)]
+type Several[T] = Annotated[list[T], Field(min_length=1), BeforeValidator(_listed)]
 Name = Annotated[str, AfterValidator(_safe_name)]
 Whole = Annotated[int, Field(strict=True), BeforeValidator(_whole)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False), BeforeValidator(typed)]

@@ -1,7 +1,5 @@
 """The graph of few rows, in which every row is tied to every other."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -7,8 +7,6 @@ That full graph takes time in n³, so many rows get a graph of nearest neighbour
 others, not an approximation of the same ones. They are therefore blended in gradually as the rows grow.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

@@ -4,8 +4,6 @@ The preconditioner merges each node with its strongest neighbour, again and agai
 solve on every level. That catches both slow cases: long chains, and tight groups with weak ties.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

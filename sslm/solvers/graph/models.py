@@ -1,7 +1,5 @@
 """What a fit on a graph keeps, to score new rows by P(+1) − P(−1). Each array's first axis runs over σ."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 

@@ -4,8 +4,6 @@ With about √n buckets of √n rows, a search from every row takes time in n^1.
 This is the "inverted file" index of the literature.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

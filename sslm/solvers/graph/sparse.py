@@ -7,8 +7,6 @@ Nearest neighbours alone often leave the graph in parts, between which the full 
 its way. So the parts are joined by bridges, whose weights follow the same rule.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components

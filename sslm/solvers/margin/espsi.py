@@ -6,8 +6,6 @@ p = P(y = +1 | x) comes from where weighted classifiers change their mind about 
 from each fit's signs, starting with those of an SPSI.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -12,8 +12,6 @@ For a labelled row t that comes to k(s)' times t's column of (I + MK)⁻¹. So o
 and every labelling.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from typing import cast

@@ -4,8 +4,6 @@
 than return early, which lets them use vector instructions.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from sslm.solvers.compiling import lean

@@ -4,8 +4,6 @@ A space and its program take a tenth of a millisecond to set up, and share nothi
 go straight to a solver. Where none suits, `fit_pairs` gives None, and the general route is taken.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

@@ -9,8 +9,6 @@ The paper starts f and g at the SVM. If that predicts nearly one class, the step
 default g's start is shifted to a mean of 0 on the unlabelled rows. docs/methods.md has the details.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 

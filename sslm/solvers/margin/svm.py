@@ -1,7 +1,5 @@
 """The SVM on the labelled rows: minimise ½‖w‖² + C·Σ(1 − y f(x))₊."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 

@@ -3,8 +3,6 @@
 Only the few worst rows of each class are swapped, so they come off a heap, which is quicker than a sort.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from sslm.solvers.compiling import inner, larger, lean

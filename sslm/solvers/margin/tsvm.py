@@ -4,8 +4,6 @@ Minimise ½‖w‖² + C·Σ_labelled hinge + C*·Σ_unlabelled hinge over w, b 
 positive share is fixed. The unlabelled cost climbs a ladder from 1e-5 to C*.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

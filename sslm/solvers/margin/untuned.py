@@ -4,8 +4,6 @@ The grid holds only the costs that the user gave. The constants were chosen on p
 the suite. docs/methods.md has the rule and its measured errors.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

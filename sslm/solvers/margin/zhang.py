@@ -5,8 +5,6 @@
 That is the SVM with C = 1/(nλ). Its limit as λ → 0 is the hard margin: the least ‖w‖ with every y·⟨w, x⟩ ≥ 1.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

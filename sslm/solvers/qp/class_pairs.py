@@ -4,8 +4,6 @@ The rows are sorted by class. A pair's matrix is put together from its two class
 their pairs share, and the block between them. So the whole kernel matrix is never held.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Rows' losses as three levels, and the optimality condition that every back end is held to."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from sslm.solvers.compiling import inner, larger, lean

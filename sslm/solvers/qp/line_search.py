@@ -1,7 +1,5 @@
 """Minimises a convex, piecewise quadratic function that falls at 0, by Newton's rule in a bracket."""
 
-from __future__ import annotations
-
 from sslm.solvers.compiling import inner
 
 LINE_STEPS = 40

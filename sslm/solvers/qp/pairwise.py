@@ -9,8 +9,6 @@ vector machines", JMLR 6.
 Throughout, `field` is Qθ, and `least` and `greatest` bound the z at which each row's θ would stay put.
 """
 
-from __future__ import annotations
-
 from sslm.solvers.compiling import (
     ZERO,
     all_at_once,

@@ -1,7 +1,5 @@
 """A run of QPs over the same rows, as the methods see it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Protocol, cast
 

@@ -5,8 +5,6 @@ It shares no steps with the other solvers, so the tests hold them to its answers
 of the rows. cvxopt's manual describes it under `cvxopt.solvers.qp`.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -100,7 +98,7 @@ class CvxoptProgram:
                 *balance,
                 options=_OPTIONS,
             )
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             return np.zeros(len(q)), 0.0  # Singular to cvxopt; the check that follows names the cause.
         theta = np.bincount(rows, np.ravel(result["x"]) * unit, len(q)).astype(float)
         return theta, result["y"][0] if self.fit_intercept else 0.0

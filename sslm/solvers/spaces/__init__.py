@@ -3,8 +3,6 @@
 docs/scale.md lists the choices.
 """
 
-from __future__ import annotations
-
 from sslm.solvers.interface import Matrix, Settings
 from sslm.solvers.spaces.base import DEFAULT_TOL, Costs, Space
 from sslm.solvers.spaces.gaussian import gaussian_space

@@ -1,7 +1,5 @@
 """Training rows under the Gaussian kernel, exact or of low rank."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Training rows under the linear kernel."""
 
-from __future__ import annotations
-
 import math
 from typing import cast
 

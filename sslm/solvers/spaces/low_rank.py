@@ -1,7 +1,5 @@
 """The Gaussian kernel at low rank, and the check that it would do no harm."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 
@@ -56,7 +54,7 @@ class LowRankMap:
             left_out = kernels.gaussian(sample, probes, self.sigma2) - self._mapped(sample) @ mapped_probes.T
             return cost * math.sqrt(len(rows) * np.mean(left_out**2))
 
-        return (
+        return bool(
             1 - squared_norms(mapped_probes).mean() <= _GREATEST_SHARE
             and pull(labeled, max(costs.labeled)) <= _GREATEST_LABELED_PULL
             and pull(unlabeled, max(costs.unlabeled)) <= _GREATEST_UNLABELED_PULL

@@ -7,8 +7,6 @@ The scores are sums of θ_i·⟨x_i, x⟩ that mostly cancel, so their rounding 
 - An enormous column is shrunk. Its weight is so small that the penalty on it hardly counts, before or after.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

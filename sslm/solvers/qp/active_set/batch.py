@@ -1,7 +1,5 @@
 """Many small QPs of one shape, without an intercept, in one compiled call."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -4,8 +4,6 @@ R is the leading upper triangle of a square array, with the reciprocals of its d
 of the diagonal. `ones` holds the solution of R'u = 1 and follows every change.
 """
 
-from __future__ import annotations
-
 import math
 
 from sslm.solvers.compiling import ZERO, inner, merged, span

@@ -4,8 +4,6 @@ The active-set method pays for each row that crosses a kink with a change to its
 carry many rows across for less, and the factor is then built once, from the rows that they leave on a kink.
 """
 
-from __future__ import annotations
-
 from sslm.solvers.compiling import ZERO, inner, larger, merged
 from sslm.solvers.interface import Floats
 from sslm.solvers.qp.active_set.pivots import admit_if_independent

@@ -5,8 +5,6 @@ several seconds each. This file alone relies on numba's calling convention, whic
 pyproject.toml bounds numba's version.
 """
 
-from __future__ import annotations
-
 import functools
 from typing import Any, cast
 

@@ -1,7 +1,5 @@
 """The moves of the active-set solver: rows join the kink rows, which then step until a level stops one."""
 
-from __future__ import annotations
-
 from sslm.solvers.compiling import ZERO, inlined, inner, merged
 from sslm.solvers.interface import Floats
 from sslm.solvers.qp.active_set import cholesky

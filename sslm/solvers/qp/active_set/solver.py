@@ -1,7 +1,5 @@
 """The outer loop of the active-set solver."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from sslm.solvers.compiling import larger, lean, merged

@@ -1,7 +1,5 @@
 """Starts a QP from the stored solution that is most like it."""
 
-from __future__ import annotations
-
 from sslm.solvers.compiling import inner, merged
 from sslm.solvers.interface import Floats
 from sslm.solvers.qp.active_set.pivots import recouple

@@ -1,7 +1,5 @@
 """What the active-set solver remembers between QPs, and its view of Q."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

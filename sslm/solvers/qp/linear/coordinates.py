@@ -4,8 +4,6 @@ It is the quickest method where rows are nearly orthogonal, as wide sparse ones 
 augmented Lagrangian: the constant column is its penalty, and b its multiplier.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

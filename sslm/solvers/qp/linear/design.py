@@ -7,8 +7,6 @@ Since Σθ = 0, any center gives the same solution, and the rows' mean makes the
 part of the problem. Taking it off sparse rows would fill them, so it is allowed for once in each pass.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any
 

@@ -4,8 +4,6 @@ A covers only the rows with curvature. The system is factored by rows or by colu
 Where that is slow, conjugate gradients go first.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.linalg import lapack
 

@@ -4,8 +4,6 @@ They see row i as (x_i − center, bias), and then, if i is coupled, √coupling
 A *point* has a row for each of those two parts.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A candidate solution of the large linear QP, and how far it is from optimal."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -6,8 +6,6 @@ After it the anchor moves to θ and the zones narrow. Unlike coordinate descent,
 scales.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

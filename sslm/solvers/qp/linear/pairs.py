@@ -3,8 +3,6 @@
 No row is copied and nothing takes time in the number of columns, so many small pairs of classes stay cheap.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Asks the processor for memory before it is needed."""
 
-from __future__ import annotations
-
 from typing import Any, cast
 
 from llvmlite import ir

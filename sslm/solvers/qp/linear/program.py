@@ -5,8 +5,6 @@ optimality condition on every row. A row is *near* if z could bring it to a kink
 and that distance is the *reach*.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The rows in play: those whose α may still change. They are copied by columns, so that passes vectorise."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

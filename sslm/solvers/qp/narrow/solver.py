@@ -1,7 +1,5 @@
 """The outer loops of the narrow solver."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from sslm.solvers.compiling import compiled, inner, larger, merged

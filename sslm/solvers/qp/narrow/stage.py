@@ -1,7 +1,5 @@
 """One stage: Newton steps on the smooth problem in which α = clip(anchor + rate·(1 − margin), 0, cost)."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

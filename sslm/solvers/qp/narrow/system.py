@@ -1,7 +1,5 @@
 """The Newton system (I / rate + Σ a·a')·d = downhill, summed over the rows with curvature. b has no I."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -3,8 +3,6 @@
 On few and narrow rows, one compiled call then does less work than the rounds would spend in Python.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The QP on a working set, with the other rows' θ held still."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from sslm.errors import ConvergenceError

@@ -1,7 +1,5 @@
 """Products with the kernel matrix, whose rows are computed on demand and kept if they will be used again."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The rounds of the working-set solver."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -52,4 +52,4 @@ methods:
       params: {max_iter: 1000}
   grid:
     threshold: [0.75, 0.9]
-    estimator__C: [0.1, 1]
+    estimator__alpha: [10, 1]

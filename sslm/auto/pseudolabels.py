@@ -52,9 +52,9 @@ def pseudo_label(
     memberships = np.concatenate(settled)
     labels = _Labels(labels.targets, np.tile(told, (len(views), 1)))
 
-    decided = labels.impose(_decide(memberships))
-    shares = decided.mean(axis=2)
-    merits = constants.FIRMNESS_WEIGHT * _own_chances(memberships, _decide(memberships)).mean(axis=1)
+    decided = _decide(memberships)
+    merits = constants.FIRMNESS_WEIGHT * _own_chances(memberships, decided).mean(axis=1)
+    shares = labels.impose(decided).mean(axis=2)
     for view in views.values():
         if view.coherence_weight:
             merits += view.coherence_weight * _coherence(decided, view.smoother)

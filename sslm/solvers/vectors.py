@@ -48,7 +48,7 @@ def add_listed_rows(weights: Floats, chosen: Integers, rows: Floats, target: Flo
 def add_sparse_product(
     weights: Floats, columns: Integers, starts: Integers, rows: Floats, sums: Floats
 ) -> None:
-    """sums += A @ rows, for A in CSR form. It is three times as fast as scipy's."""
+    """sums += A @ rows, for A in CSR form. Unlike scipy's, it adds four rows in a pass."""
     for k in range(len(sums)):
         add_listed_rows(weights[starts[k] : starts[k + 1]], columns[starts[k] : starts[k + 1]], rows, sums[k])
 

@@ -15,23 +15,22 @@ from sslm.progress import Progress
 from sslm.solvers.distances import dense, is_sparse, products, row_range
 from sslm.solvers.interface import Floats, Grid, GridFit, Integers, Matrix, Model, Settings
 from sslm.solvers.kernels import GaussianKernel
-from sslm.solvers.models import LinearModel
-from sslm.solvers.qp.class_pairs import solve_pairs, step_until_crawling, total_objective
+from sslm.solvers.qp.class_pairs import largest_pair, solve_pairs, step_until_crawling, total_objective
 from sslm.solvers.qp.linear.pairs import PairSolver
 from sslm.solvers.qp.narrow import solver as narrow
 from sslm.solvers.qp.program import is_worth_compiling
 from sslm.solvers.spaces import DEFAULT_TOL, Costs
 from sslm.solvers.spaces.base import PAPER_ROWS
 from sslm.solvers.spaces.gaussian import sigma2_of
-from sslm.solvers.spaces.linear import ONE_QP_SPARSE_ROWS, WIDE_COLUMNS
+from sslm.solvers.spaces.linear import NEWTON_ROWS_PER_COLUMN, ONE_QP_SPARSE_ROWS, WIDE_COLUMNS
 from sslm.solvers.spaces.rescaling import rescaling_for
 from sslm.solvers.stacking import gaussian_model, linear_model, scatter
 
 # With so few classes and rows, the general route takes under a millisecond.
 _FEW_CLASSES = 3
-# The narrow solver factors a matrix of columns × columns at each step, and copies a pair's rows. With fewer
-# rows to a column the active-set solver is the quicker, unless the columns are so few that its set-up counts.
-_MOST_NARROW_COLUMNS, _LEAST_ROWS_PER_COLUMN, _FEW_COLUMNS = 256, 6, 32
+# The narrow solver factors a matrix of columns × columns at each step, and copies a pair's rows. On a few
+# columns it needs fewer rows than Newton steps otherwise do, since the active-set solver's set-up then counts.
+_MOST_NARROW_COLUMNS, _FEW_COLUMNS = 256, 32
 _MOST_NARROW_ENTRIES = 1 << 24
 # Pairwise steps mostly end within this many. On so few rows they are worth trying on any kernel.
 _STEPS_PER_ROW, _FEW_ROWS = 8, 130
@@ -59,7 +58,7 @@ def fit_pairs(features: Matrix, classes: Integers, grid: Grid, settings: Setting
     if descends:
         return _by_descent(features, classes, sizes, cost, settings)
     # Uncompiled, many small QPs take less time than one with all their rows.
-    job_rows = max(_largest_pair(sizes), n_pair_rows // 4)
+    job_rows = max(largest_pair(sizes), n_pair_rows // 4)
     if is_linear and _is_narrow(features, sizes) and is_worth_compiling(narrow.solve, job_rows):
         return _by_narrow_solver(features, classes, sizes, cost, settings)
     if _shares_kernel(features, sizes, settings) and is_worth_compiling(step_until_crawling, job_rows):
@@ -67,15 +66,11 @@ def fit_pairs(features: Matrix, classes: Integers, grid: Grid, settings: Setting
     return None
 
 
-def _largest_pair(sizes: Integers) -> int:
-    return int(np.sort(sizes)[-2:].sum())
-
-
 def _is_narrow(features: Matrix, sizes: Integers) -> bool:
     n_rows, n_columns = 2 * sizes.mean(), features.shape[1]
-    most_columns = min(n_rows / _LEAST_ROWS_PER_COLUMN, _MOST_NARROW_COLUMNS)
+    most_columns = min(n_rows / NEWTON_ROWS_PER_COLUMN, _MOST_NARROW_COLUMNS)
     most_columns = max(most_columns, min(n_rows / 3, _FEW_COLUMNS))
-    n_copied = (sizes.sum() if is_sparse(features) else _largest_pair(sizes)) * n_columns
+    n_copied = (sizes.sum() if is_sparse(features) else largest_pair(sizes)) * n_columns
     return bool(n_columns <= most_columns and n_copied <= _MOST_NARROW_ENTRIES)
 
 
@@ -83,12 +78,12 @@ def _suits_descent(features: Matrix, sizes: Integers, settings: Settings) -> boo
     if not is_sparse(features) or settings.tol or settings.strategy == "exact":
         return False
     is_wide = features.shape[1] > WIDE_COLUMNS and 2 * sizes.mean() > ONE_QP_SPARSE_ROWS
-    return bool(is_wide and features.nnz * _largest_pair(sizes) / sizes.sum() <= _MOST_DESCENT_ENTRIES)
+    return bool(is_wide and features.nnz * largest_pair(sizes) / sizes.sum() <= _MOST_DESCENT_ENTRIES)
 
 
 def _shares_kernel(features: Matrix, sizes: Integers, settings: Settings) -> bool:
     most_rows = min(_PAIR_ROWS + _PAIR_ROWS_PER_COLUMN * features.shape[1], _MOST_PAIR_ROWS)
-    is_small = _largest_pair(sizes) <= most_rows and sizes.max() * sizes.sum() <= _MOST_BAND_VALUES
+    is_small = largest_pair(sizes) <= most_rows and sizes.max() * sizes.sum() <= _MOST_BAND_VALUES
     return bool(len(sizes) > 2 and settings.fit_intercept and is_small)
 
 
@@ -105,7 +100,7 @@ def _by_narrow_solver(
         if objective == narrow.UNSOLVED or not math.isfinite(objective):
             return None
         total += objective
-    return _as_fit(LinearModel(np.asfortranarray(points[:, :-1]), points[:, -1].copy()), total)
+    return _as_fit(linear_model(points[:, :-1], points[:, -1].copy()), total)
 
 
 def _by_descent(

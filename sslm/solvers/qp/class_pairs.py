@@ -63,7 +63,7 @@ def solve_pairs(
     """
     firsts, seconds = np.triu_indices(len(sizes), 1)
     pair_starts, starts = _starts(sizes[firsts] + sizes[seconds]), _starts(sizes)
-    n_entries, most_rows = pair_starts[-1], np.sort(sizes)[-2:].sum()
+    n_entries, most_rows = pair_starts[-1], largest_pair(sizes)
     labels, theta, field = np.zeros((3, n_entries))
     fits = PairFits(pair_starts, np.empty(n_entries, np.int64), labels, theta, field, np.empty(len(firsts)))
     classes = _Classes(starts, np.empty(sizes @ sizes), _starts(sizes**2))
@@ -106,6 +106,10 @@ def total_objective(fits: PairFits, cost: float) -> float:
     values = fits.field + np.repeat(fits.intercepts, np.diff(fits.starts))
     losses = np.maximum(1 - fits.labels * values, 0)
     return float(0.5 * fits.theta @ fits.field + cost * losses.sum())
+
+
+def largest_pair(sizes: Integers) -> int:
+    return int(np.sort(sizes)[-2:].sum())
 
 
 def _starts(sizes: Integers) -> Integers:

@@ -8,6 +8,8 @@ from sslm.solvers.interface import Floats
 HI, MID, LO = 0, 1, 2
 UNBOUNDED = 1e300
 """Stands for infinity, which the compiled code assumes never to meet."""
+RATE_ROUNDING = 3e-15
+"""Where θ follows z at some rate, as in Newton steps, z's rounding comes back multiplied by that rate."""
 
 
 def hinge_levels(labels: Floats, costs: Floats | float) -> Floats:

@@ -20,7 +20,8 @@ _SMALL_GRAM_ROWS = 512
 # at which Newton steps catch up: for one SVM, for an SVM's grid, and for a semi-supervised method's many QPs.
 _ONE_QP_PRODUCTS, _GRID_PRODUCTS, _MANY_QP_PRODUCTS = 150_000_000, 600_000_000, 15_000_000_000
 _MOST_NARROW_ROWS = 32_768
-_NEWTON_ROWS_PER_COLUMN = 6
+# With fewer rows to a column, the active-set solver is quicker than Newton steps.
+NEWTON_ROWS_PER_COLUMN = 6
 # Up to this many narrow rows, an SVM is solved exactly by either solver.
 _EXACT_NARROW_ROWS = 16_384
 # On wide sparse rows, coordinate descent is the quicker for one SVM from here on.
@@ -106,7 +107,7 @@ class LinearSpace(Space):
     def _newton_is_quicker(self) -> bool:
         """Than the active-set solver, which is slow to start and gains only over many similar QPs."""
         n_rows, n_columns = self.n_fitted, self.features.shape[1]
-        if not self.supervised or n_rows <= max(PAPER_ROWS, _NEWTON_ROWS_PER_COLUMN * n_columns):
+        if not self.supervised or n_rows <= max(PAPER_ROWS, NEWTON_ROWS_PER_COLUMN * n_columns):
             return False
         if self._is_one_qp:
             return n_rows**2 * n_columns > _ONE_QP_PRODUCTS

@@ -12,7 +12,7 @@ import numpy as np
 
 from sslm.solvers.compiling import larger, lean
 from sslm.solvers.interface import Floats, Integers
-from sslm.solvers.qp.levels import HI, LO, MID, level_at
+from sslm.solvers.qp.levels import HI, LO, MID, RATE_ROUNDING, level_at
 from sslm.solvers.qp.line_search import LINE_STEPS, next_length
 from sslm.solvers.qp.linear.design import TINY
 from sslm.solvers.qp.linear.directions import NewtonSystem
@@ -27,8 +27,6 @@ _LEAST_SIZE = 30
 _ZONE_SHARE = 0.1
 # A reach beyond this takes in nearly every row.
 _LONGEST_REACH = 4.0
-# A rate multiplies the rounding in z, which comes back through A'θ. It must stay within the tolerance.
-_ROUNDING = 3e-15
 # A line search ends when the slope has fallen to this share; conjugate gradients start at the same accuracy.
 _ROUGH = 0.03
 
@@ -112,7 +110,7 @@ class _Stage:
         design, sizes = self.design, np.abs(self.anchor)
         usual_size = max(sizes.sum() / max(np.count_nonzero(sizes), 1), _LEAST_SIZE / design.scale)
         rates = np.empty(len(self.rows))
-        limit = self.tol / _ROUNDING
+        limit = self.tol / RATE_ROUNDING
         n_coupled = design.matrix.n_coupled
         _fill_rates(
             self.rows,

@@ -5,7 +5,13 @@ import numpy as np
 from sslm.solvers.compiling import compiled, inner, larger, merged
 from sslm.solvers.interface import Floats, Integers
 from sslm.solvers.qp.active_set.workspace import EPSILON
-from sslm.solvers.qp.levels import UNBOUNDED, greatest_value, intercept_and_violation, least_value
+from sslm.solvers.qp.levels import (
+    RATE_ROUNDING,
+    UNBOUNDED,
+    greatest_value,
+    intercept_and_violation,
+    least_value,
+)
 from sslm.solvers.qp.narrow.rows import Examples, InPlay, choose_near, keep_chosen, load, store
 from sslm.solvers.qp.narrow.stage import Fit, run_stage, write_margins
 from sslm.solvers.qp.narrow.system import BATCH_ROWS, System
@@ -19,8 +25,6 @@ _SAMPLE_STRIDE, _SAMPLED_PER_COLUMN = 8, 6
 _SAMPLE_STAGES, _CURVED_PER_COLUMN = 5, 3
 # With a hard margin α stays far below the cost: about this, in units of 1 / a typical ‖x‖², is a safe start.
 _GREATEST_FIRST_RATE = 500.0
-# A rate multiplies the rounding in the margins, which comes back through the pull.
-_ROUNDING = 3e-15
 # Rows are taken out of play once that leaves at most this share of them, and at least a few.
 _KEPT_SHARE, _LEAST_KEPT = 0.6, 16
 # The rate's growth after a stage of one step, of two or three, and of more. Growing faster takes fewer
@@ -54,7 +58,7 @@ def solve(
     while len(examples.labels) >= stride * _SAMPLE_STRIDE * _SAMPLED_PER_COLUMN * (len(point) + 2):
         stride *= _SAMPLE_STRIDE
     rate = min(cost * stride, _GREATEST_FIRST_RATE / scale)
-    greatest_rate = tol / (_ROUNDING * scale)
+    greatest_rate = tol / (RATE_ROUNDING * scale)
     reach, caution = UNBOUNDED, 1.0
     for _ in range(_ROUNDS):
         count = load(examples, rows, stride, cost, reach)

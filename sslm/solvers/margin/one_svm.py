@@ -29,7 +29,7 @@ from sslm.solvers.stacking import gaussian_model, linear_model, scatter
 # With so few classes and rows, the general route takes under a millisecond.
 _FEW_CLASSES = 3
 # The narrow solver factors a matrix of columns × columns at each step, and copies a pair's rows. On a few
-# columns it needs fewer rows than Newton steps otherwise do, since the active-set solver's set-up then counts.
+# columns it pays from fewer rows than Newton steps otherwise do, since the active-set solver starts slowly.
 _MOST_NARROW_COLUMNS, _FEW_COLUMNS = 256, 32
 _MOST_NARROW_ENTRIES = 1 << 24
 # Pairwise steps mostly end within this many. On so few rows they are worth trying on any kernel.

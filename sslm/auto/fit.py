@@ -8,8 +8,6 @@ import numpy as np
 
 from sslm.auto import constants
 from sslm.auto.blend import ensemble_weights, held_out_logits
-from sslm.auto.constants import MOST_LANDMARKS
-from sslm.auto.embedding import fit_embedding
 from sslm.auto.fitted_gate import GATE
 from sslm.auto.geometry import one_hot, softmax
 from sslm.auto.model import AutoModel
@@ -17,8 +15,6 @@ from sslm.auto.panel import fit_panel
 from sslm.auto.rows import TrainingRows
 from sslm.auto.shares import offsets_for_shares
 from sslm.solvers.interface import Floats, Integers
-
-__all__ = ["MOST_LANDMARKS", "AutoFit", "fit_auto", "fit_embedding"]
 
 
 @dataclass(frozen=True)

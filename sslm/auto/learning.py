@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sslm.auto.combining import CombinedModel, combine, log_probabilities
-from sslm.auto.fit import MOST_LANDMARKS, fit_auto, fit_embedding
+from sslm.auto.constants import MOST_LANDMARKS
+from sslm.auto.embedding import fit_embedding
 from sslm.auto.geometry import softmax
 from sslm.auto.rows import TrainingRows
 from sslm.auto.shares import offsets_for_shares
@@ -130,6 +131,9 @@ class Learner:
     def _learn_table(
         self, classes: Integers, picked: NDArray[np.bool_] | None, balanced: bool, shares: Floats | None
     ) -> tuple[Any, Floats]:
+        # The experts take half a second to load, and choosing rows to label needs none of them.
+        from sslm.auto.fit import fit_auto
+
         assert self._table
         rows = replace(self._table, classes=classes, picked=picked)
         fit = fit_auto(

@@ -1,5 +1,6 @@
 """The learners that are scikit-learn-style classes: a user's own estimator, and `auto`."""
 
+import importlib
 import itertools
 import warnings
 from dataclasses import dataclass
@@ -96,6 +97,7 @@ class RawTableLearner(Learner):
 
     def load(self) -> None:
         self.recipe.import_class()
+        importlib.import_module("sslm.auto.fit")
 
     def check(self, case: Case) -> None:
         super().check(case)

@@ -1,17 +1,21 @@
 """Which columns or words a model leans on, whatever the method."""
 
+import math
 from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy import sparse
 
-from sslm.solvers.interface import Integers, Matrix
+from sslm.solvers.distances import dense, is_sparse, products
+from sslm.solvers.interface import Floats, Integers, Matrix
 
 _RIDGE = 1.0
 """In units of a row's squared length. Strong, so that columns that say the same share the credit."""
 _MOST_NAMES = 5
 _LEAST_SHARE = 0.1
 """Of the first name's credit."""
+_SPARSE_SHARE = 0.1
+"""With more of the entries filled, dense products are the quicker."""
 
 
 def leading_names(
@@ -24,18 +28,10 @@ def leading_names(
     """
     if not names:
         return [[] for _ in range(n_classes)]
-    columns = sparse.csc_matrix(matrix, dtype=float)
-    n_rows = columns.shape[0]
-    means = np.ravel(columns.mean(axis=0))
-    variances = (np.ravel(columns.power(2).mean(axis=0)) - means**2).clip(0)
-    # Square roots of the spreads put numbers and words on a par, without blowing up the rarest words.
-    scaled = columns.multiply(1 / (variances**0.25 + 1e-12) * (variances > 1e-12)).tocsr()
-    gram = (scaled @ scaled.T).toarray()
-    gram = gram - gram.mean(axis=0) - gram.mean(axis=1, keepdims=True) + gram.mean()
+    scaled = _on_a_par(matrix)
     targets = np.eye(n_classes)[predicted]
     targets -= targets.mean(axis=0)
-    ridge = _RIDGE * np.trace(gram) / n_rows + 1e-12
-    weights = scaled.T @ np.linalg.solve(gram + ridge * np.eye(n_rows), targets)
+    weights = _ridge_weights(scaled, targets)
     covariances = scaled.T @ targets
     is_mark = np.array([" = " in name or name.startswith('"') for name in names])
     credits = np.where(is_mark[:, None] & (covariances < 0), 0, weights * covariances)
@@ -47,6 +43,30 @@ def leading_names(
             [names[at] if is_mark[at] else _directed(names[at], covariance[at], dates) for at in best]
         )
     return leading
+
+
+def _on_a_par(matrix: Matrix) -> Matrix:
+    """Square roots of the spreads put numbers and words on a par, without blowing up the rarest words."""
+    is_mostly_zero = is_sparse(matrix) and matrix.nnz < _SPARSE_SHARE * math.prod(matrix.shape)
+    columns = sparse.csr_array(matrix, dtype=float) if is_mostly_zero else dense(matrix)
+    variances = ((columns**2).mean(axis=0) - columns.mean(axis=0) ** 2).clip(0)
+    return columns * (1 / (variances**0.25 + 1e-12) * (variances > 1e-12))
+
+
+def _ridge_weights(rows: Matrix, targets: Floats) -> Floats:
+    """With an intercept, for centred targets. It is solved by columns or by rows, whichever are fewer."""
+    n_rows, n_columns = rows.shape
+    if n_columns <= n_rows:
+        centered = dense(rows) - rows.mean(axis=0)
+        return _solve_with_ridge(centered.T @ centered, centered.T @ targets, n_rows)
+    gram = products(rows, rows)
+    gram = gram - gram.mean(axis=0) - gram.mean(axis=1, keepdims=True) + gram.mean()
+    return rows.T @ _solve_with_ridge(gram, targets, n_rows)
+
+
+def _solve_with_ridge(gram: Floats, sides: Floats, n_rows: int) -> Floats:
+    ridge = _RIDGE * np.trace(gram) / n_rows + 1e-12
+    return np.linalg.solve(gram + ridge * np.eye(len(gram)), sides)
 
 
 def _directed(name: str, covariance: float, dates: Collection[str]) -> str:

@@ -92,9 +92,7 @@ def points_of(
 def _learn_by_estimator(
     table: TrainingData, learning: Learning, shares: list[float] | None, progress: Callable[[str], None]
 ) -> TableFit:
-    # These load scikit-learn's estimators, which `auto` can do without.
-    from sslm.estimators.catalog import estimator_class
-    from sslm.estimators.selection import GESearch
+    from sslm.estimators.catalog import estimator_class  # `auto` can do without these.
 
     method, parameters = METHODS[learning.method], learning.parameters
     if learning.balanced:
@@ -113,6 +111,8 @@ def _learn_by_estimator(
     # With -1 for no label, an estimator would wonder whether a frequent class 0 is the marker.
     y = table.classes + 1
     if grid:
+        from sslm.estimators.selection import GESearch  # It takes half a second to load.
+
         search = GESearch(estimator, grid, random_state=learning.seed).fit(matrix, y, progress)
         estimator, parameters = search.best_estimator_, parameters | search.best_params_
     else:

@@ -335,3 +335,11 @@ def test_an_interrupted_write_leaves_nothing(number, monkeypatch, folder):
     sslm(f"{FIT} {SVM}", 1)
     signal.signal(signal.SIGINT, previous)
     assert sorted(path.name for path in folder.iterdir()) == ["data.csv", "new.csv"]
+
+
+def test_a_fit_with_given_costs_loads_no_slow_part_of_scikit_learn():
+    code = (
+        f"import sys; from sslm.cli import main; main('{FIT} {SVM}'.split(), standalone_mode=False); "
+        "print({'sklearn.tree', 'sklearn.model_selection', 'scipy.stats'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("set()\n")

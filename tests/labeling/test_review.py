@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import sparse, stats
+from sklearn.linear_model import Ridge
 
 from sslm.labeling.estimate import estimate_error
 from sslm.labeling.leaning import leading_names
@@ -119,3 +120,16 @@ def test_the_leading_column_is_the_one_that_decides():
     assert leading_names(matrix, names, (matrix[:, 1] > 0).astype(int), 2) == [["low size"], ["high size"]]
     assert leading_names(matrix, names, matrix[:, 3].astype(int), 2)[1] == ["plan = a"]
     assert leading_names(matrix[:, :0], [], matrix[:, 3].astype(int), 2) == [[], []]
+
+
+@pytest.mark.parametrize("n_columns", [30, 200])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_columns_are_ranked_by_pratts_measure_whatever_their_form_and_number(n_columns, form):
+    random = np.random.default_rng(0)
+    matrix = random.exponential(size=(80, n_columns)) * (random.random((80, n_columns)) < 0.08)
+    predicted = (matrix @ random.normal(size=n_columns) > 0).astype(int)
+    scaled = (matrix - matrix.mean(axis=0)) / np.sqrt(matrix.std(axis=0) + 1e-20)
+    weights = Ridge(alpha=(scaled**2).sum(axis=1).mean()).fit(scaled, predicted).coef_
+    expected = np.argsort(-weights * (predicted @ scaled))[:5]
+    found = leading_names(form(matrix), list(map(str, range(n_columns))), predicted, 2)[1]
+    assert [int(name.split()[1]) for name in found] == expected.tolist()

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 from solver_samples import assert_solves, blobs, fit, gram
 
@@ -39,3 +40,14 @@ def test_rows_that_nearly_coincide_are_solved_though_their_factor_stalls():
     expected = SVC(gamma=1, tol=1e-5).fit(rows, labels).decision_function(rows)
     found = fit("svm", rows, labels, {"C": 1}, kernel="gaussian")
     np.testing.assert_allclose(found.training_scores[0], expected, atol=0.01)
+
+
+@pytest.mark.parametrize(("gap", "is_whole"), [(0.2, True), (6.0, False)])
+def test_wide_rows_get_the_whole_matrix_only_if_many_are_support_vectors(gap, is_whole):
+    rng = np.random.default_rng(0)
+    labels = rng.choice([-1.0, 1.0], 1000)
+    hidden = rng.normal(size=(1000, 3)) + gap * labels[:, None]
+    rows = hidden @ rng.normal(size=(3, 100)) / hidden.std()
+    solver = program.WorkingSetProgram(GaussianKernel(rows, 300), 0, True, 1e-6)
+    assert_solves(solver, rbf_kernel(rows, gamma=1 / 300), hinge_levels(labels, 1), 0, 0.0, 0, True)
+    assert solver.cache.size == 1000 if is_whole else solver.cache.size < 300

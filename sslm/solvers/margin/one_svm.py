@@ -26,8 +26,6 @@ from sslm.solvers.spaces.linear import NEWTON_ROWS_PER_COLUMN, ONE_QP_SPARSE_ROW
 from sslm.solvers.spaces.rescaling import rescaling_for
 from sslm.solvers.stacking import gaussian_model, linear_model, scatter
 
-# With so few classes and rows, the general route takes under a millisecond.
-_FEW_CLASSES = 3
 # The narrow solver factors a matrix of columns × columns at each step, and copies a pair's rows. On a few
 # columns it pays from fewer rows than Newton steps otherwise do, since the active-set solver starts slowly.
 _MOST_NARROW_COLUMNS, _FEW_COLUMNS = 256, 32
@@ -50,7 +48,8 @@ def fit_pairs(features: Matrix, classes: Integers, grid: Grid, settings: Setting
     n_pair_rows = len(classes) * (len(sizes) - 1)
     is_linear = settings.kernel == "linear"
     descends = is_linear and _suits_descent(features, sizes, settings)
-    is_tiny = n_pair_rows <= PAPER_ROWS and len(sizes) <= _FEW_CLASSES and not descends
+    # The general route takes about a millisecond over one small pair.
+    is_tiny = len(sizes) == 2 and len(classes) <= PAPER_ROWS and not descends
     if is_tiny or not sizes.all():
         return None
     if is_linear and rescaling_for(features, Costs(len(classes), [cost]), settings.fit_intercept):

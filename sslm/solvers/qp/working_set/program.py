@@ -12,6 +12,7 @@ from sslm.solvers.interface import Floats, Integers
 from sslm.solvers.kernels import GaussianKernel
 from sslm.solvers.qp.active_set.solver import SLACK
 from sslm.solvers.qp.levels import HI, LO, MID, greatest_value, intercept_and_violation, least_value
+from sslm.solvers.qp.pairwise import step_pairs
 from sslm.solvers.qp.working_set import all_rows, cache
 from sslm.solvers.qp.working_set.block import FACTORED_ROWS, Block
 
@@ -30,6 +31,10 @@ _SLICE_ENTRIES = 1 << 28
 # Scaling scales the fields' rounding too, so it is done only where it saves much.
 _LEAST_SCALED_ROWS = 100
 _ROUND_LIMIT = 20_000
+# If at most this share of the rows are support vectors, the rounds cost less than the whole of K does.
+_FEW_SUPPORT_SHARE = 0.24
+# A sample forecasts that share, which falls as about this power of the rows. On few rows it would not pay.
+_SAMPLE_ROWS, _SHARE_DECAY, _LEAST_ROWS_TO_SAMPLE = 160, 0.3, 800
 
 
 class _Check(NamedTuple):
@@ -76,6 +81,7 @@ class WorkingSetProgram:
         self._cache_bytes = cache_bytes or cache.CACHE_BYTES
         self.cache = cache.KernelCache(kernel, self._cache_bytes)
         self._steps_all_rows = fit_intercept and not n_coupled and all_rows.suits(self.cache)
+        self._wants_whole: bool | None = None
         self._is_whole = False
         """Whether all of K has been computed. The working set is then all the rows."""
         self._status = ""
@@ -104,6 +110,8 @@ class WorkingSetProgram:
 
     def _converge(self, levels: Floats, coupling: float) -> float:
         """Improve θ until every row passes the optimality condition, and return b."""
+        if self._wants_whole is None:
+            self._wants_whole = _wants_whole_matrix(self.kernel, levels)
         if self._steps_all_rows:
             all_rows.step(self.cache, levels, self.theta, self.field, _INNER_SHARE * self.tol)
         for turn in range(_ROUND_LIMIT):
@@ -138,7 +146,7 @@ class WorkingSetProgram:
 
     def _renew_block(self, check: _Check, tol: float, turn: int) -> float | None:
         """Choose the working set. Return the violation for its pairwise steps, or None if they crawl."""
-        if not _wants_whole_matrix(self.kernel):
+        if not self._wants_whole:
             self.block.include(_choose(check, turn))
             return max(tol, _ROUND_SHARE * check.violation)
         if not self._is_whole:
@@ -217,9 +225,21 @@ class WorkingSetProgram:
             self.kernel.add_rows(rows[coupled], changes[coupled], self.coupled_field)
 
 
-def _wants_whole_matrix(kernel: GaussianKernel) -> bool:
-    """The wider the rows, the more of them are support vectors, and the sooner all of K is wanted."""
-    return kernel.n_rows <= min(600 + 6 * kernel.features.shape[1], 3000)
+def _wants_whole_matrix(kernel: GaussianKernel, levels: Floats) -> bool:
+    """The wider the rows, the more of them are support vectors as a rule. A sample finds the exceptions."""
+    if kernel.n_rows > min(600 + 6 * kernel.features.shape[1], 3000):
+        return False
+    return kernel.n_rows < _LEAST_ROWS_TO_SAMPLE or _support_share(kernel, levels) > _FEW_SUPPORT_SHARE
+
+
+def _support_share(kernel: GaussianKernel, levels: Floats) -> float:
+    """A forecast of the share of rows with a θ, from roughly solving the QP on a sample of them."""
+    rows = np.linspace(0, kernel.n_rows - 1, _SAMPLE_ROWS).astype(np.int64)
+    theta, field = np.zeros((2, len(rows)))
+    rows_per_sampled = kernel.n_rows / len(rows)
+    levels = levels.take(rows, axis=1) * rows_per_sampled
+    step_pairs(kernel.between(rows, rows), levels, theta, field, 0.1, 3 * len(rows), np.empty((3, len(rows))))
+    return float(np.mean(theta != 0) / rows_per_sampled**_SHARE_DECAY)
 
 
 def _choose(check: _Check, turn: int) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The working-set solver's short cuts, held to the duality gap and to LIBSVM."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -7,9 +9,10 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 from solver_samples import assert_solves, blobs, fit, gram
 
+from sslm.errors import ConvergenceError
 from sslm.solvers.kernels import GaussianKernel
 from sslm.solvers.qp.levels import hinge_levels
-from sslm.solvers.qp.working_set import cache, program
+from sslm.solvers.qp.working_set import block, cache, program
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
@@ -34,12 +37,23 @@ def test_steps_over_all_rows_agree_with_libsvm_even_where_they_crawl(cost):
     np.testing.assert_allclose(found.model.scores(rows)[0], expected, atol=2e-5 * max(cost, 1))
 
 
-def test_rows_that_nearly_coincide_are_solved_though_their_factor_stalls():
+def test_far_more_kink_rows_than_the_kernels_rank_are_solved_exactly():
+    rng = np.random.default_rng(0)
+    rows, labels = 10 * rng.normal(size=(1500, 1)), np.where(rng.random(1500) < 0.12, 1.0, -1.0)
+    solver = program.WorkingSetProgram(GaussianKernel(rows, 1), 0, True, 1e-6, crowded_tol=1e-3)
+    assert_solves(solver, rbf_kernel(rows, gamma=1), hinge_levels(labels, 1), 0, 0.0, 0, True)
+    assert not solver.block.has_stalled
+
+
+def test_pairwise_steps_finish_a_fit_on_which_the_active_set_method_stalls(monkeypatch):
+    stall = mock.Mock(side_effect=ConvergenceError)
+    monkeypatch.setattr(block, "_solve_near", stall)
     rng = np.random.default_rng(6)
     rows, labels = 30 * rng.normal(size=(6000, 1)), np.where(rng.random(6000) < 0.02, 1.0, -1.0)
     expected = SVC(gamma=1, tol=1e-5).fit(rows, labels).decision_function(rows)
     found = fit("svm", rows, labels, {"C": 1}, kernel="gaussian")
     np.testing.assert_allclose(found.training_scores[0], expected, atol=0.01)
+    stall.assert_called_once()
 
 
 @pytest.mark.parametrize(("gap", "is_whole"), [(0.2, True), (6.0, False)])

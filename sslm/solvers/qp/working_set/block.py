@@ -13,6 +13,10 @@ from sslm.solvers.vectors import copy
 # The active-set method factors the kink rows, which takes too long past this many.
 FACTORED_ROWS = 1000
 _LEAST_STEPS_PER_ROW, _STALLED_STEPS_PER_ROW = 3, 100
+# The active-set method takes as long on k kink rows as pairwise steps take to read k³ / this many entries.
+_FACTOR_SPEED = 32
+# The penalty on moving θ shifts a z by about this share of the tolerance at most.
+_PROXIMAL_SHARE = 0.002
 _MOST_SPARE_ROWS = 2000
 # This many rows can be read column by column without leaving the processor's cache.
 _TRANSPOSED_ROWS = 128
@@ -76,20 +80,35 @@ class Block:
             return theta
         if fit_intercept and rough_tol:
             # They get about as long as the active-set method would need to factor the kink rows.
-            steps = _LEAST_STEPS_PER_ROW * size + _count_kink_rows(theta, levels) ** 3 // (2 * size)
+            steps = _LEAST_STEPS_PER_ROW * size + _count_kink_rows(theta, levels) ** 3 // (_FACTOR_SPEED * size)
             steps = min(steps, _SLICE_ENTRIES // size)
             solved = step_pairs(self.q, levels, theta, field, rough_tol, steps, np.empty((3, size)))
             if solved or _count_kink_rows(theta, levels) > FACTORED_ROWS:
                 return theta
-        program = ActiveSetProgram(self.q[:size, :size], False, 0, 1, fit_intercept, tol)
-        program.start_from(theta, field)
         try:
-            program.solve(levels, 0.0, 0, theta, field)
+            _solve_near(self.q[:size, :size], levels, theta, field, fit_intercept, tol)
         except ConvergenceError:
             if not fit_intercept:
                 raise
             self.has_stalled = True
         return theta
+
+
+def _solve_near(
+    q: Floats, levels: Floats, theta: Floats, field: Floats, fit_intercept: bool, tol: float
+) -> None:
+    """Improve θ by the active-set method, with a slight penalty on how far it moves.
+
+    Pairwise steps may leave far more kink rows than Q's numerical rank. The penalty keeps their factor sound.
+    """
+    diagonal = q.diagonal().copy()
+    np.fill_diagonal(q, diagonal + _PROXIMAL_SHARE * tol / np.abs(levels).max())
+    try:
+        program = ActiveSetProgram(q, False, 0, 1, fit_intercept, tol)
+        program.start_from(theta, field)
+        program.solve(levels, 0.0, 0, theta, field)
+    finally:
+        np.fill_diagonal(q, diagonal)
 
 
 def _count_kink_rows(theta: Floats, levels: Floats) -> int:

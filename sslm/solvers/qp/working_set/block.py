@@ -80,8 +80,8 @@ class Block:
             return theta
         if fit_intercept and rough_tol:
             # They get about as long as the active-set method would need to factor the kink rows.
-            steps = _LEAST_STEPS_PER_ROW * size + _count_kink_rows(theta, levels) ** 3 // (_FACTOR_SPEED * size)
-            steps = min(steps, _SLICE_ENTRIES // size)
+            entries = _count_kink_rows(theta, levels) ** 3 // _FACTOR_SPEED
+            steps = min(_LEAST_STEPS_PER_ROW * size + entries // size, _SLICE_ENTRIES // size)
             solved = step_pairs(self.q, levels, theta, field, rough_tol, steps, np.empty((3, size)))
             if solved or _count_kink_rows(theta, levels) > FACTORED_ROWS:
                 return theta

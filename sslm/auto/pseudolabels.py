@@ -54,7 +54,8 @@ def pseudo_label(
 
     decided = _decide(memberships)
     merits = constants.FIRMNESS_WEIGHT * _own_chances(memberships, decided).mean(axis=1)
-    shares = labels.impose(decided).mean(axis=2)
+    decided = labels.impose(decided)
+    shares = decided.mean(axis=2)
     for view in views.values():
         if view.coherence_weight:
             merits += view.coherence_weight * _coherence(decided, view.smoother)

@@ -97,7 +97,7 @@ class RawTableLearner(Learner):
 
     def load(self) -> None:
         self.recipe.import_class()
-        importlib.import_module("sslm.auto.fit")
+        importlib.import_module("sslm.auto.fit")  # The class leaves this to its first fit.
 
     def check(self, case: Case) -> None:
         super().check(case)

@@ -45,15 +45,17 @@ def test_far_more_kink_rows_than_the_kernels_rank_are_solved_exactly():
     assert not solver.block.has_stalled
 
 
-def test_pairwise_steps_finish_a_fit_on_which_the_active_set_method_stalls(monkeypatch):
+@pytest.mark.parametrize("stalls", [False, True])
+def test_rows_that_nearly_coincide_are_solved_even_if_the_active_set_method_stalls(monkeypatch, stalls):
     stall = mock.Mock(side_effect=ConvergenceError)
-    monkeypatch.setattr(block, "_solve_near", stall)
+    if stalls:
+        monkeypatch.setattr(block, "_solve_near", stall)
     rng = np.random.default_rng(6)
     rows, labels = 30 * rng.normal(size=(6000, 1)), np.where(rng.random(6000) < 0.02, 1.0, -1.0)
     expected = SVC(gamma=1, tol=1e-5).fit(rows, labels).decision_function(rows)
     found = fit("svm", rows, labels, {"C": 1}, kernel="gaussian")
     np.testing.assert_allclose(found.training_scores[0], expected, atol=0.01)
-    stall.assert_called_once()
+    assert stall.call_count == stalls
 
 
 @pytest.mark.parametrize(("gap", "is_whole"), [(0.2, True), (6.0, False)])

@@ -35,6 +35,7 @@ _ROUND_LIMIT = 20_000
 _FEW_SUPPORT_SHARE = 0.24
 # A sample forecasts that share, which falls as about this power of the rows. On few rows it would not pay.
 _SAMPLE_ROWS, _SHARE_DECAY, _LEAST_ROWS_TO_SAMPLE = 160, 0.3, 800
+_SAMPLE_TOL, _SAMPLE_STEPS = 0.1, 3 * _SAMPLE_ROWS
 
 
 class _Check(NamedTuple):
@@ -82,6 +83,7 @@ class WorkingSetProgram:
         self.cache = cache.KernelCache(kernel, self._cache_bytes)
         self._steps_all_rows = fit_intercept and not n_coupled and all_rows.suits(self.cache)
         self._wants_whole: bool | None = None
+        """Decided when the first working set is needed, since that may take a trial fit."""
         self._is_whole = False
         """Whether all of K has been computed. The working set is then all the rows."""
         self._status = ""
@@ -110,8 +112,6 @@ class WorkingSetProgram:
 
     def _converge(self, levels: Floats, coupling: float) -> float:
         """Improve θ until every row passes the optimality condition, and return b."""
-        if self._wants_whole is None:
-            self._wants_whole = _wants_whole_matrix(self.kernel, levels)
         if self._steps_all_rows:
             all_rows.step(self.cache, levels, self.theta, self.field, _INNER_SHARE * self.tol)
         for turn in range(_ROUND_LIMIT):
@@ -126,7 +126,7 @@ class WorkingSetProgram:
             if (near := self._few_near_rows(check)) is not None:
                 self._move(near, self._solve_part(near, levels, coupling), levels)
                 continue
-            rough_tol = self._renew_block(check, _INNER_SHARE * tol, turn)
+            rough_tol = self._renew_block(check, levels, _INNER_SHARE * tol, turn)
             self.block.recouple(self.n_coupled, coupling)
             improved = self.block.improve(
                 levels, self.theta, field, self.fit_intercept, rough_tol, 0.5 * self.tol
@@ -144,8 +144,10 @@ class WorkingSetProgram:
         near = (np.maximum(*check.sides()) > -check.violation).nonzero()[0]
         return near if len(near) <= _SHRINKING_SHARE * self.kernel.n_rows else None
 
-    def _renew_block(self, check: _Check, tol: float, turn: int) -> float | None:
+    def _renew_block(self, check: _Check, levels: Floats, tol: float, turn: int) -> float | None:
         """Choose the working set. Return the violation for its pairwise steps, or None if they crawl."""
+        if self._wants_whole is None:
+            self._wants_whole = _wants_whole_matrix(self.kernel, levels)
         if not self._wants_whole:
             self.block.include(_choose(check, turn))
             return max(tol, _ROUND_SHARE * check.violation)
@@ -238,7 +240,8 @@ def _support_share(kernel: GaussianKernel, levels: Floats) -> float:
     theta, field = np.zeros((2, len(rows)))
     rows_per_sampled = kernel.n_rows / len(rows)
     levels = levels.take(rows, axis=1) * rows_per_sampled
-    step_pairs(kernel.between(rows, rows), levels, theta, field, 0.1, 3 * len(rows), np.empty((3, len(rows))))
+    scratch = np.empty((3, len(rows)))
+    step_pairs(kernel.between(rows, rows), levels, theta, field, _SAMPLE_TOL, _SAMPLE_STEPS, scratch)
     return float(np.mean(theta != 0) / rows_per_sampled**_SHARE_DECAY)
 
 

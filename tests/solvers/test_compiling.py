@@ -125,6 +125,7 @@ def test_machine_code_takes_over_in_the_middle_of_a_fit(monkeypatch):
     monkeypatch.setattr(program, "_POSTPONEMENT", postponement)
     monkeypatch.setattr(program._ADVANCE, "is_compiled", lambda: False)
     monkeypatch.setattr(postponing, "_SECONDS_IN_A_PROCESS", 1e-9)  # so, after the first QP
+    monkeypatch.setattr(postponing, "_SECONDS_IN_ALL_PROCESSES", np.inf)  # whatever other processes spent
     assert postponement.holds()
     np.testing.assert_allclose(fit("tsvm", rows, labels, POINTS["tsvm"]).training_scores, expected, atol=1e-9)
     assert not postponement.holds()

@@ -4,6 +4,7 @@ python benchmarks/auto.py suite [FOLDER]    from the runs of the suite's configs
 python benchmarks/auto.py tables TABLES     beside what people use instead, on a folder's left-out tables
 python benchmarks/auto.py shapes            rare clusters, wide clusters and images
 python benchmarks/auto.py speed             a fit beside a forest's, and growth from 10,000 to 100,000 rows
+python benchmarks/auto.py threads           thousands of labels, on one thread and on two
 python benchmarks/auto.py million           a million rows, with few labels and with all
 
 auto_tasks.py describes the folder TABLES.
@@ -147,6 +148,21 @@ def speed() -> None:
     for kind, make in LARGE_TASKS.items():
         for n_rows in 10_000, 100_000:
             _measure(kind, make(100, n_rows - 100, 0))
+
+
+@main.command()
+def threads() -> None:
+    """Wall time with every row labelled, when the trees take most of it."""
+    AutoClassifier().fit(np.eye(4), [0, 1, 0, 1])  # for the imports
+    for kind, make in LARGE_TASKS.items():
+        for n_rows in 10_000, 100_000:
+            task = make(n_rows, 0, 0)
+            for n_threads in 1, 2:
+                with threadpool_limits(n_threads):
+                    start = time.perf_counter()
+                    AutoClassifier().fit(task.features, task.labels > 0, progress=lambda _: None)
+                    seconds = time.perf_counter() - start
+                click.echo(f"{kind:<7} {n_rows:>7,} labels on {n_threads} threads: {seconds:.0f} s")
 
 
 @main.command()

@@ -4,7 +4,8 @@ Both grow scikit-learn's regression trees with an output for each class, and kee
 own forest spends most of a small fit on overhead, and its boosted trees are not open to be stored.
 """
 
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,11 @@ from sslm.auto import constants
 from sslm.auto.experts import Expert, held_out_folds
 from sslm.auto.geometry import softmax
 from sslm.auto.model import Trees
-from sslm.solvers.interface import Floats
+from sslm.auto.threads import parallel_map
+from sslm.solvers.interface import Floats, Integers
+
+# With fewer values in the points, a tree takes a few milliseconds, and threads save little.
+_LEAST_THREADED_VALUES = 100_000
 
 
 def forest(
@@ -23,21 +28,27 @@ def forest(
 ) -> Expert:
     """A row's held-out score is from the trees whose bootstrap sample lacks it."""
     points = np.ascontiguousarray(points, np.float32)
+    is_large = points.size >= _LEAST_THREADED_VALUES
     state = np.random.RandomState(rng.integers(1 << 32))
     centred = targets - targets.mean(axis=0)
     first = points[: constants.HELD_OUT_ROWS]
+
+    def grow(drawn: Integers, state: np.random.RandomState) -> tuple[Any, np.ndarray]:
+        counts = np.bincount(drawn, minlength=len(points)).astype(float)
+        return _grow(points, centred, counts, state), counts[: len(first)] == 0
+
+    n_drawn, numbers = min(len(points), _most_rows(targets)), range(constants.FOREST_TREES)
+    samples = (rng.integers(len(points), size=n_drawn) for _ in numbers)
+    states = (_split_off(state, 1) if is_large else state for _ in numbers)
     sums, n_votes = np.zeros((len(first), targets.shape[1])), np.zeros(len(first))
     trees, values = [], []
-    for number in range(constants.FOREST_TREES):
-        progress(f"Growing the forest: tree {number + 1} of {constants.FOREST_TREES}")
-        drawn = rng.integers(len(points), size=min(len(points), _most_rows(targets)))
-        counts = np.bincount(drawn, minlength=len(points)).astype(float)
-        tree = _grow(points, centred, counts, state)
-        unseen = counts[: len(first)] == 0
-        sums[unseen] += tree.value[tree.apply(first[unseen]), :, 0]
-        n_votes += unseen
-        trees.append(tree)
-        values.append((tree.value[:, :, 0] / constants.FOREST_TREES).astype(np.float32))
+    with parallel_map(is_large) as each:
+        for tree, unseen in each(grow, samples, states):
+            sums[unseen] += tree.value[tree.apply(first[unseen]), :, 0]
+            n_votes += unseen
+            trees.append(tree)
+            values.append((tree.value[:, :, 0] / constants.FOREST_TREES).astype(np.float32))
+            progress(f"Growing the forest: tree {len(trees)} of {constants.FOREST_TREES}")
     return Expert(_joined(trees, values), sums / n_votes.clip(1)[:, None])
 
 
@@ -47,28 +58,54 @@ def boosting(
     """Stochastic gradient boosting of the log loss (Friedman 2002), averaged over the folds."""
     points = np.ascontiguousarray(points, np.float32)
     state = np.random.RandomState(rng.integers(1 << 32))
-    folds = held_out_folds(targets.argmax(axis=1))
+    folds, n_rounds = held_out_folds(targets.argmax(axis=1)), constants.BOOSTING_ROUNDS
     n_drawn = min(len(points) // 2, _most_rows(targets))
-    n_leaves = int(np.clip(n_drawn // constants.ROWS_PER_BOOSTED_LEAF, 2, constants.MOST_BOOSTED_LEAVES))
     start = np.log(targets.mean(axis=0))
+    logits = np.tile(start, (len(folds), len(points), 1))
+    boosters = []
+    for out, fold_logits in zip(folds, logits, strict=True):
+        samples = [rng.choice(np.flatnonzero(~out), n_drawn, replace=False) for _ in range(n_rounds)]
+        boosters.append(_boost(points, targets, fold_logits, samples, _split_off(state, n_rounds)))
+
+    # A tree needs those before it, so it is the folds that run side by side.
+    rounds = []
+    with parallel_map(points.size >= _LEAST_THREADED_VALUES) as each:
+        for number in range(n_rounds):
+            progress(f"Boosting: round {number + 1} of {n_rounds}")
+            rounds.append(list(each(next, boosters)))
+
     scale = constants.LOGITS_PER_PROBABILITY
-    held_out, values = np.zeros_like(targets), []
-    trees: list[Any] = []
-    for out in folds:
-        logits = np.tile(start, (len(points), 1))
-        for _ in range(constants.BOOSTING_ROUNDS):
-            progress(f"Boosting: tree {len(trees) + 1} of {constants.BOOSTING_ROUNDS * len(folds)}")
-            drawn = rng.choice(np.flatnonzero(~out), n_drawn, replace=False)
-            chances = softmax(logits[drawn])
-            residuals = targets[drawn] - chances
-            tree = _grow(points[drawn], residuals, None, state, n_leaves)
-            leaves = tree.apply(points)
-            steps = _newton_steps(leaves[drawn], residuals, chances, tree.node_count)
-            logits += steps[leaves]
-            trees.append(tree)
-            values.append(steps / scale / len(folds))
-        held_out[out] = (logits[out] - start) / scale
-    return Expert(_joined(trees, values), held_out[: constants.HELD_OUT_ROWS])
+    held_out = np.zeros_like(targets)
+    for out, fold_logits in zip(folds, logits, strict=True):
+        held_out[out] = (fold_logits[out] - start) / scale
+    grown = [pair for fold in zip(*rounds, strict=True) for pair in fold]
+    trees = _joined([tree for tree, _ in grown], [steps / scale / len(folds) for _, steps in grown])
+    return Expert(trees, held_out[: constants.HELD_OUT_ROWS])
+
+
+def _boost(
+    points: Floats, targets: Floats, logits: Floats, samples: list[Integers], state: np.random.RandomState
+) -> Iterator[tuple[Any, Floats]]:
+    """A tree for each sample of rows, with its leaves' steps, which are added to `logits` as it goes."""
+    for drawn in samples:
+        n_leaves = np.clip(len(drawn) // constants.ROWS_PER_BOOSTED_LEAF, 2, constants.MOST_BOOSTED_LEAVES)
+        chances = softmax(logits[drawn])
+        residuals = targets[drawn] - chances
+        tree = _grow(points[drawn], residuals, None, state, int(n_leaves))
+        leaves = tree.apply(points)
+        steps = _newton_steps(leaves[drawn], residuals, chances, tree.node_count)
+        logits += steps[leaves]
+        yield tree, steps
+
+
+def _split_off(state: np.random.RandomState, n_trees: int) -> np.random.RandomState:
+    """A state of their own for the next trees, so that the threads' order is of no account.
+
+    A tree draws one seed from its state.
+    """
+    own = copy.deepcopy(state)
+    state.randint(np.iinfo(np.int32).max, size=n_trees)
+    return own
 
 
 def _newton_steps(leaves: np.ndarray, residuals: Floats, chances: Floats, n_nodes: int) -> Floats:
